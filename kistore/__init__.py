@@ -1,0 +1,25 @@
+"""A git-backed, content-addressed store of benchmark records.
+
+The names exported here are the public API. Every submodule is private, and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kistore._api import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    """Loaded on first use, so that a command pays only for the modules that it needs."""
+    if name == "__all__" or not name.startswith("_"):
+        api = import_module("kistore._api")
+        if name == "__all__" or name in api.__all__:
+            return getattr(api, name)
+    raise AttributeError(f"module 'kistore' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*import_module("kistore._api").__all__, "__version__"]

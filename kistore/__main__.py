@@ -1,0 +1,3 @@
+from kistore.cli.main import main
+
+raise SystemExit(main())

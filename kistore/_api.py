@@ -1,0 +1,60 @@
+"""The public names. The package loads this module when one of them is first used."""
+
+from kistore.errors import (
+    AmbiguousError,
+    CheckError,
+    InputError,
+    KistoreError,
+    NotFoundError,
+    StoreError,
+    UsageError,
+)
+from kistore.store import Store
+from kistore.views.checks import Fault, Verification
+from kistore.views.rankings import ExcludedRun, Group, GroupHead, RankedRun, Ranking
+from kistore.views.records import (
+    Artifact,
+    Citation,
+    Part,
+    Primary,
+    RecordView,
+    Rival,
+    RunView,
+    ServingRunView,
+    Source,
+)
+from kistore.views.serialise import to_json
+from kistore.views.writes import AddResult, ObjectId, Placing, RunSummary, Skipped
+
+__all__ = [
+    "AddResult",
+    "AmbiguousError",
+    "Artifact",
+    "CheckError",
+    "Citation",
+    "ExcludedRun",
+    "Fault",
+    "Group",
+    "GroupHead",
+    "InputError",
+    "KistoreError",
+    "NotFoundError",
+    "ObjectId",
+    "Part",
+    "Placing",
+    "Primary",
+    "RankedRun",
+    "Ranking",
+    "RecordView",
+    "Rival",
+    "RunSummary",
+    "RunView",
+    "ServingRunView",
+    "Skipped",
+    "Source",
+    "Store",
+    "StoreError",
+    "UsageError",
+    "Verification",
+    "to_json",
+]

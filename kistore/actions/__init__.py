@@ -1,0 +1,1 @@
+"""The commands that change a store, from checked input to one commit."""

@@ -1,0 +1,65 @@
+"""Making a store."""
+
+from pathlib import Path
+
+from kistore.errors import StoreError
+from kistore.storage import layout
+from kistore.storage.git import Git, Repository, open_repository
+from kistore.storage.objects import Objects
+from kistore.storage.revisions import check_format, holds_store
+from kistore.storage.writer import Draft, writing
+
+
+def ensure_repository(folder: Path, *, bare: bool, enclosing: bool) -> Repository:
+    """The repository at `folder`, or with `enclosing` at or above it; a new one if none."""
+    folder.mkdir(parents=True, exist_ok=True)
+    found = None
+    if Git(folder).ask("rev-parse", "--git-dir") is not None:
+        found = open_repository(folder)
+    if found and (folder.resolve() in (found.work_tree, found.git_dir) or (enclosing and not bare)):
+        if bare and not found.is_bare:
+            raise StoreError(f"{folder} is a repository with a work tree, so it cannot be bare")
+        return found
+    Git(folder).run("init", "-q", *(["--bare"] if bare else []))
+    return open_repository(folder)
+
+
+def initialise(repo: Repository) -> str | None:
+    """Commit whichever support files are not as they should be."""
+    with Objects(repo) as objects, writing(objects) as writer:
+
+        def plan(head: str | None) -> Draft:
+            records = objects.records_at(head)
+            check_format(objects, records)
+            if holds_store(objects, records):
+                message = "Restore the store's support files"
+            else:
+                message = "Start a kistore store"
+                _refuse_occupied(objects, head)
+            files = {
+                name: data
+                for name, data in layout.SUPPORT_FILES.items()
+                if not (entry := objects.lookup(records, name)) or objects.read(entry.oid) != data
+            }
+            return Draft(files, message)
+
+        return writer.commit(plan)
+
+
+def _refuse_occupied(objects: Objects, head: str | None) -> None:
+    """records/ may be a store that was copied here, but not a folder of the project's own."""
+    work_tree = objects.repo.work_tree
+    folder = (work_tree or Path()) / layout.ROOT
+    is_taken = layout.ROOT in objects.entries(objects.tree_of(head))
+    if work_tree and (folder.is_symlink() or folder.is_file()):
+        is_taken = True
+    elif work_tree and folder.is_dir() and any(folder.iterdir()):
+        marker = folder / "format"
+        number = layout.format_number(marker.read_bytes()) if marker.is_file() else None
+        layout.refuse_newer(number)
+        is_taken = is_taken or number is None
+    if is_taken:
+        raise StoreError(
+            f"{folder} exists and is not a store: move it, or make the store in a repository "
+            "of its own with `kistore init DIR`"
+        )

@@ -1,0 +1,22 @@
+"""The address that a citation gives for a record."""
+
+import os
+
+from kistore.storage import layout
+from kistore.storage.git import Repository
+from kistore.text.citations import hosted_file, page_of
+from kistore.views.records import RecordView
+
+
+def base_url(repo: Repository) -> str | None:
+    url = os.environ.get("KISTORE_URL") or repo.config.get("kistore.url")
+    return f"{url.rstrip('/')}/" if url else None
+
+
+def permalink(repo: Repository, view: RecordView) -> str:
+    """Its page on the store's site; else its file on the git host; else its page's bare path."""
+    page = page_of(view.kind, view.digest)
+    if base := base_url(repo):
+        return base + page
+    path = f"{layout.ROOT}/{layout.path_of(view.kind, view.digest)}"
+    return hosted_file(repo.config.get("remote.origin.url", ""), view.commit or "", path) or page

@@ -1,0 +1,50 @@
+"""What the commands share: their usual options, and the store that they work on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, TypeVar
+
+import typer
+
+from kistore.cli.output import Screen, print_json, tell
+from kistore.cli.progress_bar import ProgressBar
+from kistore.store import Store
+
+T = TypeVar("T")
+
+REF_HELP = "A digest or its first 6+ digits, a comparison key, a name or a permalink."
+
+Ref = Annotated[str, typer.Argument(metavar="REF", help=REF_HELP)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+At = Annotated[
+    str | None, typer.Option("--at", metavar="REV", help="Read the store as of this commit.")
+]
+
+
+def directory(context: typer.Context) -> str | None:
+    named: str | None = context.find_root().params.get("directory")
+    return named
+
+
+@contextmanager
+def opened(context: typer.Context) -> Iterator[Store]:
+    """The store, with a progress bar that is gone by the time results are printed."""
+    bar = ProgressBar()
+
+    def warn(message: str) -> None:
+        bar.clear()
+        tell(f"warning: {message}")
+
+    try:
+        yield Store(directory(context), warn=warn, progress=bar)
+    finally:
+        bar.clear()
+
+
+def report(result: T, as_json: bool, render: Callable[[Screen, T], None]) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        screen = Screen()
+        render(screen, result)
+        screen.show()

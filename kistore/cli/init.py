@@ -1,0 +1,27 @@
+"""kistore init"""
+
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import AsJson, directory
+from kistore.cli.output import print_json, write
+from kistore.store import Store
+from kistore.text.words import plain
+
+
+def init(
+    context: typer.Context,
+    folder: Annotated[str | None, typer.Argument(metavar="[DIR]")] = None,
+    bare: Annotated[bool, typer.Option("--bare", help="No work tree, as on a server.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a store, and a repository if there is none.
+
+    Example: kistore init results
+    """
+    store = Store.init(folder or directory(context), bare=bare)
+    if as_json:
+        print_json({"path": str(store.path)})
+    else:
+        write(plain(f"The store in {store.path} is ready. Next: kistore add FILE"))

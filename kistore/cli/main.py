@@ -1,0 +1,87 @@
+"""The entry point: finds the command, runs it, and turns an error into a message and a code."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from kistore import __version__
+from kistore.cli.output import tell, write
+from kistore.errors import KistoreError, StoreError
+
+# Each command is the function of that name in a module of this package, in the order of --help.
+COMMANDS = {
+    "init": "init",
+    "add": "add",
+    "digest": "add",
+    "show": "show",
+    "cat": "show",
+    "cite": "show",
+    "rank": "rank",
+    "verify": "verify",
+}
+
+_INTERRUPTED = 130
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        write(f"kistore {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    directory: Annotated[
+        str | None,
+        typer.Option(
+            "-C", metavar="DIR", help="The store. Else $KISTORE_DIR, else found from here."
+        ),
+    ] = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """A git-backed, content-addressed store of benchmark records."""
+
+
+def application(only: str | None = None) -> typer.Typer:
+    """Every command, or `only` one: building the others would slow each start."""
+    app = typer.Typer(
+        name="kistore",
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [only] if only in COMMANDS else COMMANDS:
+        assert name
+        command = getattr(import_module(f"kistore.cli.{COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    position = 2 if words[:1] == ["-C"] else 0
+    try:
+        application(words[position] if position < len(words) else None)(words, prog_name="kistore")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 0
+    except KistoreError as error:
+        tell(f"error: {error}")
+        return error.exit_code
+    except OSError as error:
+        tell(f"error: {error}")
+        return StoreError.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0

@@ -1,0 +1,81 @@
+"""kistore rank"""
+
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import REF_HELP, AsJson, At, opened, report
+from kistore.cli.output import Piece, Screen, Styled
+from kistore.manifests.canonical import hex_of, short
+from kistore.text.quantities import quantity, spread, times
+from kistore.text.words import counted
+from kistore.views.rankings import Group, GroupHead, RankedRun, Ranking
+
+_SHOWN = 20
+
+
+def rank(
+    context: typer.Context,
+    ref: Annotated[str | None, typer.Argument(metavar="[REF]", help=REF_HELP)] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help=f"Every group and run, not the first {_SHOWN}.")
+    ] = False,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the groups of a run, key, workload, operation or implementation.
+
+    Example: kistore rank 65e01fad
+    """
+    with opened(context) as store:
+        ranking = store.rank(ref, limit=None if everything or as_json else _SHOWN, at=at)
+    report(ranking, as_json, _render)
+
+
+def _render(screen: Screen, ranking: Ranking) -> None:
+    if not ranking.groups:
+        screen.line("No runs to rank.")
+    for number, group in enumerate(ranking.groups):
+        if number:
+            screen.line()
+        render_group(screen, group)
+    if hidden := ranking.total - len(ranking.groups):
+        screen.line()
+        screen.line(f"{counted(hidden, 'more group')}; name one, or use --all.")
+
+
+def render_head(screen: Screen, group: GroupHead) -> None:
+    screen.paragraph(group.title, "bold")
+    screen.paragraph(group.hardware)
+    metric = f"{group.metric} {group.statistic}" if group.metric else "no measurement"
+    key = f"key {short(group.comparison_key)}" if group.comparison_key else "workload missing"
+    screen.paragraph(f"{metric} · {group.direction} is better · {key}", "dim")
+
+
+def render_group(screen: Screen, group: Group) -> None:
+    render_head(screen, group)
+    if group.runs:
+        header = ("#", "run", "implementation", "value", "95%", "best", "base", "evidence")
+        screen.table(header, [_row(group, run) for run in group.runs], "><<>>>><", flexible=2)
+    if hidden := group.size - len(group.runs):
+        screen.line(f"{counted(hidden, 'more run')}; use --all.")
+    if group.excluded:
+        screen.line(Styled(f"Left out ({group.excluded_count}):", "yellow"))
+    for run in group.excluded:
+        screen.paragraph(
+            f"{hex_of(run.digest)[:8]}  {run.title}: {', '.join(run.reasons)}", indent=2
+        )
+
+
+def _row(group: Group, run: RankedRun) -> list[Piece]:
+    title = f"{run.title} (baseline)" if run.is_baseline else run.title
+    return [
+        str(run.rank),
+        Styled(hex_of(run.digest)[:8], "cyan"),
+        Styled(title, "bold" if run.rank == 1 else "none"),
+        quantity(run.value, group.unit),
+        spread(run.value, run.low, run.high, group.unit),
+        times(run.vs_best),
+        times(run.vs_baseline) if run.vs_baseline else "",
+        run.evidence,
+    ]

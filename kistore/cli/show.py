@@ -1,0 +1,121 @@
+"""kistore show, cat and cite: one record."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import AsJson, At, Ref, opened
+from kistore.cli.output import Screen, Styled, print_json, write, write_bytes
+from kistore.manifests.canonical import short
+from kistore.manifests.kinds import noun
+from kistore.text.sections import alerts, credit, sections, subtitle
+from kistore.text.words import plain_lines
+from kistore.views.records import RecordView, RunView
+
+
+def show(
+    context: typer.Context,
+    ref: Ref,
+    bundle: Annotated[
+        bool, typer.Option("--bundle", help="Print a bundle that `add` reads back.")
+    ] = False,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show any object, with its references resolved.
+
+    Example: kistore show 65e01fad
+    """
+    with opened(context) as store:
+        result = store.bundle(ref, at=at) if bundle else store.show(ref, at=at)
+    if not isinstance(result, RecordView):
+        write(json.dumps(result, indent=2))
+    elif as_json:
+        print_json(result)
+    else:
+        screen = Screen()
+        _render(screen, result, store._citation(result).text)
+        screen.show()
+
+
+def cat(context: typer.Context, ref: Ref, at: At = None) -> None:
+    """Print the stored bytes, exactly.
+
+    Example: kistore cat 65e01fad | sha256sum
+    """
+    with opened(context) as store:
+        data = store.cat(ref, at=at)
+    if sys.stdout.isatty():
+        text = data.decode(errors="backslashreplace").replace("\r\n", "\n").expandtabs()
+        write(plain_lines(text.removesuffix("\n")))
+    else:
+        write_bytes(data)
+
+
+def cite(
+    context: typer.Context,
+    ref: Ref,
+    format: Annotated[
+        str, typer.Option("--format", metavar="F", help="text, bibtex, csl or markdown.")
+    ] = "text",
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a citation with digest, commit, permalink and access date.
+
+    Example: kistore cite 65e01fad --format bibtex
+    """
+    with opened(context) as store:
+        citation = store.cite(ref, format=format, at=at)
+    if as_json:
+        print_json(citation)
+    else:
+        write(citation.text)
+
+
+def _render(screen: Screen, view: RecordView, citation: str) -> None:
+    def section(title: str, rows: list[tuple[str, str]]) -> None:
+        screen.line()
+        screen.line(Styled(title, "bold"))
+        screen.rows(rows)
+
+    for alert in alerts(view):
+        screen.paragraph(f"! {alert}", "yellow")
+    _render_head(screen, view)
+    for title, rows in sections(view):
+        section(title, [(row.label, row.value) for row in rows])
+    ref = short(view.digest)
+    if view.manifest:
+        manifest = [("bundle", f"kistore show {ref} --bundle"), ("bytes", f"kistore cat {ref}")]
+        section("Canonical manifest", manifest)
+    section("Cite", [("", citation)])
+    section("About", [(row.label, row.value) for row in credit(view)] + _next_steps(view))
+
+
+def _render_head(screen: Screen, view: RecordView) -> None:
+    if not isinstance(view, RunView):
+        screen.paragraph(view.title, "bold")
+        screen.line(Styled(noun(view.kind), "dim"))
+        return
+    implementation, operation = view.parts["implementation"], view.parts.get("operation")
+    is_whole = implementation.spec is not None and operation is not None and operation.spec
+    screen.paragraph(
+        f"{implementation.title} · {operation.title}" if is_whole and operation else view.title,
+        "bold",
+    )
+    if axes := subtitle(view):
+        screen.paragraph(axes)
+    status = Styled(view.status, "green" if view.status == "passed" else "red")
+    screen.line(status, f" · evidence: {view.evidence}")
+
+
+def _next_steps(view: RecordView) -> list[tuple[str, str]]:
+    ref, steps = short(view.digest), []
+    if isinstance(view, RunView):
+        operation = view.parts.get("operation")
+        steps.append(
+            ("all results", f"kistore rank {short(operation.digest) if operation else ref}")
+        )
+    return [*steps, ("JSON", f"kistore show {ref} --json")]

@@ -1,0 +1,54 @@
+"""Everything that kistore raises on purpose. Each class knows the exit code of its command."""
+
+from collections.abc import Iterable
+
+
+class KistoreError(Exception):
+    """The root of kistore's errors. The message is written for the user."""
+
+    exit_code = 5
+
+
+class CheckError(KistoreError):
+    """A check found something, so the work did not go ahead."""
+
+    exit_code = 1
+
+
+class UsageError(KistoreError):
+    """The arguments make no sense together."""
+
+    exit_code = 2
+
+
+class InputError(KistoreError):
+    """Input was refused, and nothing was written."""
+
+    exit_code = 3
+
+
+class NotFoundError(KistoreError):
+    """A reference names nothing in the store."""
+
+    exit_code = 4
+
+
+class AmbiguousError(NotFoundError):
+    """A reference names more than one thing."""
+
+    def __init__(self, message: str, candidates: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.candidates = tuple(candidates)
+
+
+class StoreError(KistoreError):
+    """The store, git or the disk failed."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """'; did you mean "x"?' for the choice that `word` probably misspells, else nothing."""
+    from difflib import get_close_matches
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(word[:200].casefold(), by_folded, n=1)
+    return f'; did you mean "{by_folded[close[0]]}"?' if close else ""

@@ -1,0 +1,96 @@
+"""What one `add` has read: valid records, their labels, and what was passed over."""
+
+from typing import Any, NamedTuple
+
+from kistore.errors import InputError
+from kistore.manifests import kinds
+from kistore.manifests.breach import Breach, Location, field_path
+from kistore.manifests.canonical import Json, digest_of
+from kistore.manifests.labels import merged
+from kistore.manifests.limits import MAX_ARTIFACT_BYTES
+from kistore.manifests.validation import Record, read_document, valid_label
+from kistore.views.writes import Skipped
+
+
+class Origin(NamedTuple):
+    """A file (with its line or document, if it has several), and a path within it."""
+
+    file: str
+    path: Location = ()
+
+    def at(self, *steps: str | int) -> "Origin":
+        return Origin(self.file, (*self.path, *steps))
+
+    def __str__(self) -> str:
+        return f"{self.file}: {field_path(self.path)}" if self.path else self.file
+
+    def refuse(self, cause: str) -> InputError:
+        return InputError(f"{self}: {cause}")
+
+    def breached(self, breach: Breach) -> InputError:
+        return self.at(*breach.location).refuse(breach.cause)
+
+
+class Item(NamedTuple):
+    kind: str
+    data: bytes
+
+
+class Batch:
+    def __init__(self) -> None:
+        self.items: dict[str, Item] = {}
+        self.artifacts: dict[str, bytes] = {}
+        self.labels: dict[str, Json] = {}
+        self.skipped: list[Skipped] = []
+        # The first place at which each digest is pointed at in each way.
+        self.references: dict[tuple[str, kinds.Pointer], Origin] = {}
+
+    def add_document(self, document: Any, origin: Origin) -> Record:
+        """A manifest, with or without metadata."""
+        try:
+            record, metadata = read_document(document)
+        except Breach as breach:
+            raise origin.breached(breach) from None
+        self.add_record(record, origin)
+        self._merge_label(record.digest, metadata)
+        return record
+
+    def add_record(self, record: Record, origin: Origin) -> None:
+        if record.digest not in self.items:
+            self.items[record.digest] = Item(record.kind, record.data)
+            for pointer, target in kinds.references(record.kind, record.spec):
+                self.references.setdefault((target, pointer), origin)
+
+    def add_artifact(self, data: bytes, origin: Origin) -> str:
+        if len(data) > MAX_ARTIFACT_BYTES:
+            raise origin.refuse("an artifact is at most 16 MiB; refer to it by URI and digest")
+        digest = digest_of(data)
+        self.artifacts[digest] = data
+        return digest
+
+    def label(self, digest: str, label: Json, origin: Origin) -> None:
+        """Say more of an object. What was said first stands."""
+        self._merge_label(digest, checked_label(label, origin))
+
+    def label_all(self, digests: list[str], label: Json, origin: Origin) -> None:
+        valid = checked_label(label, origin)
+        for digest in digests:
+            self._merge_label(digest, valid)
+
+    def _merge_label(self, digest: str, label: Json) -> None:
+        if label:
+            known = self.labels.get(digest)
+            self.labels[digest] = merged([known, label]) if known else label
+
+    def skip(self, item: object, reason: str) -> None:
+        self.skipped.append(Skipped(str(item), reason))
+
+    def digests(self, *wanted: str) -> list[str]:
+        return [digest for digest, item in self.items.items() if item.kind in wanted]
+
+
+def checked_label(label: Json, origin: Origin) -> Json:
+    try:
+        return valid_label(label)
+    except Breach as breach:
+        raise origin.breached(breach) from None

@@ -1,0 +1,152 @@
+"""The JSON or YAML documents in a file: one, several, or one a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from kistore.errors import InputError
+from kistore.formats.batch import Origin
+from kistore.formats.inputs import Input
+from kistore.manifests.limits import (
+    MANIFEST_TOO_LARGE,
+    MAX_MANIFEST_BYTES,
+    MAX_NESTING,
+    NESTED_TOO_DEEP,
+)
+
+Document = tuple[Any, Origin]
+
+_SPACE = re.compile(r"\s*")
+_OPENS_WITH_MANIFEST = re.compile(r'\s*\{\s*"(apiVersion|kind|metadata|spec)"')
+# No layout of a manifest within the limit, however generously indented, is this long.
+_HOPELESS = 16 * MAX_MANIFEST_BYTES
+
+
+class _Repeated(dict[str, Any]):
+    """An object that gave `key` twice, kept so that the path to it can be found."""
+
+    key: str
+
+
+class _Decoder:
+    def __init__(self) -> None:
+        self._saw_repeat = False
+        self._json = json.JSONDecoder(object_pairs_hook=self._object)
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        result = dict(pairs)
+        if len(result) == len(pairs):
+            return result
+        self._saw_repeat, repeated, seen = True, _Repeated(result), set()
+        for key, _ in pairs:
+            if key in seen:
+                repeated.key = key
+            seen.add(key)
+        return repeated
+
+    def decode(self, text: str, start: int, origin: Origin) -> tuple[Any, int]:
+        """The value at `start` and the position after it. Bad syntax is a JSONDecodeError."""
+        try:
+            value, end = self._json.raw_decode(text, start)
+        except RecursionError:
+            raise origin.refuse(NESTED_TOO_DEEP) from None
+        except json.JSONDecodeError:
+            raise
+        except ValueError:
+            raise origin.refuse("holds a number with thousands of digits") from None
+        if self._saw_repeat:
+            _refuse_repeat(value, origin)
+        if text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING:
+            _refuse_deep(value, origin)
+        return value, _after_space(text, end)
+
+
+def documents(source: Input) -> Iterator[Document]:
+    if not source.head.strip() and not source.text().strip():
+        raise source.refuse("is empty")
+    if source.head.lstrip()[:1] in "{[" or source.suffix in (".json", ".jsonl", ".ndjson"):
+        if source.suffix not in (".yaml", ".yml"):
+            return _json_documents(source)
+        try:
+            return iter(list(_json_documents(source)))
+        except InputError:
+            pass  # YAML's flow style only looks like JSON.
+    from kistore.formats.yaml_documents import yaml_documents
+
+    return yaml_documents(source)
+
+
+def _json_documents(source: Input) -> Iterator[Document]:
+    decoder = _Decoder()
+    lines = ((number, line) for number, line in enumerate(source.lines(), 1) if line.strip())
+    first, second = next(lines), next(lines, None)
+    if second is None or not _is_whole(first[1]):
+        yield from _concatenated(source, decoder)
+        return
+    for number, line in chain([first, second], lines):
+        origin = Origin(f"{source.name}:{number}")
+        try:
+            value, end = decoder.decode(line, _after_space(line, 0), origin)
+            if end < len(line):
+                raise json.JSONDecodeError("Expecting one value a line", line, end)
+        except json.JSONDecodeError as error:
+            raise origin.refuse(f"not valid JSON, at column {error.pos + 1}: {error.msg}") from None
+        yield value, origin
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _concatenated(source: Input, decoder: _Decoder) -> Iterator[Document]:
+    text = source.text()
+    is_huge_manifest = len(text) > _HOPELESS and _OPENS_WITH_MANIFEST.match(text)
+    if is_huge_manifest and '"apiVersion"' not in text[_HOPELESS // 2 : _HOPELESS]:
+        raise source.refuse(MANIFEST_TOO_LARGE)
+    position, number = _after_space(text, 0), 1
+    while position < len(text):
+        origin = Origin(source.name if number == 1 else f"{source.name} (document {number})")
+        try:
+            value, position = decoder.decode(text, position, origin)
+        except json.JSONDecodeError as error:
+            where = f"at line {error.lineno}, column {error.colno}"
+            cause = "it ends too early" if error.pos >= len(text.rstrip()) else error.msg
+            raise source.refuse(f"not valid JSON, {where}: {cause}") from None
+        yield value, origin
+        number += 1
+
+
+def _after_space(text: str, position: int) -> int:
+    found = _SPACE.match(text, position)
+    return found.end() if found else position
+
+
+def _refuse_repeat(value: Any, origin: Origin) -> None:
+    if isinstance(value, _Repeated):
+        raise origin.at(value.key).refuse("duplicate key; keep one of the two")
+    if len(origin.path) > MAX_NESTING:
+        raise Origin(origin.file).refuse(NESTED_TOO_DEEP)
+    for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(inner, dict | list):
+            _refuse_repeat(inner, origin.at(step))
+
+
+def _refuse_deep(value: Any, origin: Origin) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, dict | list)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if type(inner) in (dict, list)
+        ]
+        if not level:
+            return
+    raise origin.refuse(NESTED_TOO_DEEP)

@@ -1,0 +1,133 @@
+"""A file as people really save it: compressed or not, in any Unicode encoding, as text."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, cast
+
+from kistore.errors import InputError
+from kistore.manifests.limits import MAX_DOCUMENT_BYTES, MIB
+
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"\xfd7zXZ": "compressed with xz; decompress it, or use gzip or zstd",
+    b"BZh9": "compressed with bzip2; decompress it, or use gzip or zstd",
+}
+_HEAD = 1 << 16
+
+
+class Input:
+    """A regular file is read as often as needed. Anything else is given as `data`."""
+
+    def __init__(self, name: str, path: Path | None = None, data: bytes | None = None) -> None:
+        self.name, self.path, self._data = name, path, data
+
+    def refuse(self, cause: str) -> InputError:
+        return InputError(f"{self.name}: {cause}")
+
+    @property
+    def plain_name(self) -> Path:
+        """The file's name without a compression suffix."""
+        name = Path(Path(self.name).name)
+        return name.with_suffix("") if name.suffix.lower() in (".gz", ".zst") else name
+
+    @property
+    def suffix(self) -> str:
+        return self.plain_name.suffix.lower()
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        """The bytes, decompressed."""
+        damage: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
+        try:
+            with io.BytesIO(self._data) if self._data is not None else self._open() as raw:
+                magic = raw.read(4)
+                raw.seek(0)
+                if magic.startswith(_GZIP):
+                    yield cast(IO[bytes], gzip.GzipFile(fileobj=raw))
+                elif magic == _ZSTD:
+                    from kistore.formats.zstd import ZstdError, ZstdReader
+
+                    damage += (ZstdError,)
+                    yield io.BufferedReader(ZstdReader(raw))
+                else:
+                    yield raw
+        except damage as error:
+            raise self.refuse(f"the compressed data is damaged or cut short ({error})") from None
+
+    def _open(self) -> IO[bytes]:
+        assert self.path
+        try:
+            return self.path.open("rb")
+        except OSError as error:
+            raise self.refuse(f"cannot be read: {error.strerror}") from None
+
+    @cached_property
+    def head_bytes(self) -> bytes:
+        with self.binary() as stream:
+            return stream.read(_HEAD)
+
+    @cached_property
+    def _encoding(self) -> str:
+        head = self.head_bytes
+        for magic, what in _NOT_TEXT.items():
+            if head.startswith(magic):
+                raise self.refuse(f"is {what}")
+        for mark, encoding in _MARKS:
+            if head.startswith(mark):
+                return encoding
+        # Without a mark, the zero bytes of the first ASCII character give the encoding away.
+        zeros = tuple(byte == 0 for byte in head[:4])
+        unmarked: dict[tuple[bool, ...], str] = {
+            (False, True, False, True): "utf-16-le",
+            (True, False, True, False): "utf-16-be",
+            (False, True, True, True): "utf-32-le",
+            (True, True, True, False): "utf-32-be",
+        }
+        return unmarked.get(zeros, "utf-8")
+
+    @cached_property
+    def head(self) -> str:
+        """The first characters, for telling formats apart."""
+        return self.head_bytes.decode(self._encoding, errors="replace").lstrip("\ufeff")
+
+    @contextmanager
+    def _reader(self) -> Iterator[IO[str]]:
+        encoding = self._encoding
+        try:
+            with self.binary() as stream:
+                yield io.TextIOWrapper(cast(Any, stream), encoding=encoding)
+        except UnicodeError:
+            raise self.refuse(
+                f"is not valid {encoding.upper()} text (a Windows code page, or a binary file?); "
+                "save it as UTF-8"
+            ) from None
+
+    def text(self) -> str:
+        """All of it, with every line ending as \\n."""
+        with self._reader() as reader:
+            return self._bounded(reader.read(MAX_DOCUMENT_BYTES + 1)).lstrip("\ufeff")
+
+    def lines(self) -> Iterator[str]:
+        with self._reader() as reader:
+            while line := reader.readline(MAX_DOCUMENT_BYTES + 1):
+                yield self._bounded(line).lstrip("\ufeff")
+
+    def _bounded(self, text: str) -> str:
+        if len(text) > MAX_DOCUMENT_BYTES:
+            limit = MAX_DOCUMENT_BYTES // MIB
+            raise self.refuse(f"one document is at most {limit} MiB; use JSON Lines for more")
+        return text

@@ -1,0 +1,124 @@
+"""KernelIndex's own shapes: a manifest, a bundle, a submission, or a list of any of them."""
+
+from typing import Any
+
+from kistore.formats.batch import Batch, Origin
+from kistore.manifests import kinds
+from kistore.manifests.breach import quoted, unknown_field
+from kistore.manifests.canonical import Json, dig
+from kistore.manifests.validation import Record
+
+# A bundle's fields with the kinds that each takes, a part before whatever points at it.
+_BUNDLE = {
+    "project": (kinds.PROJECT,),
+    "operation": (kinds.OPERATION,),
+    "model": (kinds.MODEL,),
+    "stack": (kinds.STACK,),
+    "configuration": (kinds.CONFIGURATION,),
+    "workload": (kinds.WORKLOAD, kinds.SUITE, kinds.SERVING_WORKLOAD),
+    "implementation": (kinds.IMPLEMENTATION,),
+    "protocol": (kinds.PROTOCOL,),
+    "environment": (kinds.ENVIRONMENT,),
+    "run": (kinds.RUN, kinds.SERVING_RUN),
+}
+_SUBMISSION = (
+    "projects",
+    "operations",
+    "workloads",
+    "suites",
+    "implementations",
+    "protocols",
+    "environments",
+    "runs",
+)
+_ENVELOPE = ("apiVersion", "kind", "spec")
+_OWNED = ("manifest", "projectSlug")
+
+
+def read_document(document: Any, origin: Origin, batch: Batch) -> None:
+    if isinstance(document, list):
+        for index, item in enumerate(document):
+            read_document(item, origin.at(index), batch)
+    elif not isinstance(document, dict):
+        raise origin.refuse(f"expected a manifest, a bundle or a list (found {quoted(document)})")
+    elif any(field in document for field in _ENVELOPE):
+        batch.add_document(document, origin)
+    elif any(field in document for field in _BUNDLE):
+        read_bundle(document, origin, batch)
+    elif "manifest" in document:
+        _read_owned(document, origin, batch)
+    elif any(field in document for field in _SUBMISSION):
+        _read_submission(document, origin, batch)
+    else:
+        fields = ", ".join(quoted(field) for field in list(document)[:5]) or "no fields"
+        raise origin.refuse(
+            f"not a manifest (apiVersion, kind, spec), a bundle (run, protocol, environment) "
+            f"or another format that kistore knows: it has {fields}"
+        )
+
+
+def read_bundle(bundle: Json, origin: Origin, batch: Batch) -> dict[str, Record]:
+    _refuse_unknown(bundle, tuple(_BUNDLE), origin)
+    parts: dict[str, Record] = {}
+    for role, allowed in _BUNDLE.items():
+        if role in bundle:
+            here = origin.at(role)
+            record = batch.add_document(_filled(bundle[role], parts, here), here)
+            if record.kind not in allowed:
+                raise here.at("kind").refuse(f"must be {' or '.join(allowed)}, not {record.kind}")
+            parts[role] = record
+    if "project" in parts and (owned := parts.get("implementation") or parts.get("stack")):
+        project = dig(bundle, "project", "metadata", "name") or parts["project"].spec["name"]
+        batch.label(owned.digest, {"project": project}, origin.at("project"))
+    return parts
+
+
+def _filled(document: Any, parts: dict[str, Record], origin: Origin) -> Any:
+    """`document` with the digests of the bundle's parts written in where it left them out."""
+    kind = dig(document, "kind")
+    if not isinstance(kind, str) or kind not in kinds.KINDS:
+        return document
+    for pointer in kinds.KINDS[kind].pointers:
+        if part := parts.get(pointer.role):
+            path = ("spec", *pointer.path)
+            given = dig(document, *path)
+            if given is None:
+                document = _with(document, path, part.digest)
+            elif given != part.digest:
+                raise origin.at(*path).refuse(
+                    f"is {quoted(given)}, but the bundle's {pointer.role} has the digest "
+                    f"{part.digest}; restore the {pointer.role}, or leave this field out to "
+                    "have it filled in"
+                )
+    return document
+
+
+def _with(value: Any, path: tuple[str, ...], digest: str) -> Any:
+    """A copy: YAML aliases share objects, and a caller's dict is not ours to change."""
+    if not isinstance(value, dict):
+        return value
+    key, rest = path[0], path[1:]
+    return value | {
+        key: _with(value.get(key, {}), rest, digest) if rest else value.get(key, digest)
+    }
+
+
+def _read_submission(submission: Json, origin: Origin, batch: Batch) -> None:
+    _refuse_unknown(submission, _SUBMISSION, origin)
+    for section, items in submission.items():
+        if not isinstance(items, list):
+            raise origin.at(section).refuse(f"must be a list (found {quoted(items)})")
+        read_document(items, origin.at(section), batch)
+
+
+def _read_owned(item: Json, origin: Origin, batch: Batch) -> None:
+    _refuse_unknown(item, _OWNED, origin)
+    record = batch.add_document(item["manifest"], origin.at("manifest"))
+    if "projectSlug" in item:
+        batch.label(record.digest, {"project": item["projectSlug"]}, origin)
+
+
+def _refuse_unknown(document: Json, known: tuple[str, ...], origin: Origin) -> None:
+    for field in document:
+        if field not in known:
+            raise origin.at(str(field)).refuse(unknown_field(field, known))

@@ -1,0 +1,1 @@
+"""What an object is: canonical bytes, digests, schemas and labels. No I/O."""

@@ -1,0 +1,82 @@
+"""RFC 8785 canonical JSON, and the digests taken over it."""
+
+import hashlib
+import re
+from typing import Any
+
+import orjson
+
+Json = dict[str, Any]
+
+PREFIX = "sha256:"
+MAX_SAFE_INTEGER = 2**53 - 1
+
+# Numbers that orjson may spell otherwise than ECMAScript: 1.0, exponents, huge and tiny values.
+_ODD_NUMBER = re.compile(rb"[:,\[]-?(?:(?:\d+\.0|[\d.]+e[-+]?\d+|\d{16,})[,}\]]|0\.00000)")
+# Past U+FFFF, UTF-8 order (orjson's) and UTF-16 order (the RFC's) disagree.
+_ASTRAL = re.compile(rb"[\xf0-\xf4]")
+
+
+def canonical(value: Any) -> bytes:
+    """The JCS form of `value`. Raises ValueError for NaN, infinities and lone surrogates."""
+    if isinstance(value, dict | list):
+        try:
+            data = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        except TypeError:
+            return plain_canonical(value)
+        # orjson writes NaN as null, so a null is left for the plain path to judge.
+        if not (
+            _ODD_NUMBER.search(data)
+            or b"null" in data
+            or (not data.isascii() and _ASTRAL.search(data))
+        ):
+            return data
+    return plain_canonical(value)
+
+
+def plain_canonical(value: Any) -> bytes:
+    """The reference implementation, which `canonical` is tested against."""
+    import rfc8785
+
+    return rfc8785.dumps(_as_doubles(value))
+
+
+def _as_doubles(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_doubles(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_doubles(item) for item in value]
+    if isinstance(value, int) and abs(value) > MAX_SAFE_INTEGER:
+        return float(value)
+    return value
+
+
+def digest_of(data: bytes) -> str:
+    return PREFIX + hashlib.sha256(data).hexdigest()
+
+
+def json_digest(value: Any) -> str:
+    return digest_of(canonical(value))
+
+
+def hex_of(digest: str) -> str:
+    return digest.removeprefix(PREFIX)
+
+
+def short(digest: str) -> str:
+    """Enough of a digest to type as a reference."""
+    return hex_of(digest)[:12]
+
+
+def dig(value: Any, *path: str) -> Any:
+    """The value at `path`, or None where a step is absent."""
+    for key in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def present(**fields: Any) -> Json:
+    """The fields that have a value: in a manifest, an absent field stays absent."""
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,0 +1,110 @@
+"""The kinds of object, and how they point at one another."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from kistore.manifests.canonical import Json
+
+MANIFEST_API = "kernelindex.dev/v1alpha1"
+OWN_API = "kistore/v1"
+
+OPERATION = "OperationSpec"
+WORKLOAD = "WorkloadCase"
+SUITE = "WorkloadSuite"
+PROJECT = "SoftwareProject"
+IMPLEMENTATION = "ImplementationRevision"
+PROTOCOL = "BenchmarkProtocol"
+ENVIRONMENT = "ExecutionEnvironment"
+RUN = "BenchmarkRun"
+MODEL = "ModelRevision"
+STACK = "ServingStackRevision"
+CONFIGURATION = "ServingConfiguration"
+SERVING_WORKLOAD = "ServingWorkload"
+SERVING_RUN = "ServingRun"
+RECEIPT = "Receipt"
+ARTIFACT = "Artifact"
+
+
+class Pointer(NamedTuple):
+    """A field of a spec that holds the digest of another object."""
+
+    role: str
+    path: tuple[str, ...]
+    kinds: tuple[str, ...]
+    is_list: bool = False
+
+
+class Kind(NamedTuple):
+    folder: str
+    noun: str
+    pointers: tuple[Pointer, ...] = ()
+    api_version: str = MANIFEST_API
+
+
+_OPERATION_OF_WORKLOAD = (Pointer("operation", ("operationSpecDigest",), (OPERATION,)),)
+
+KINDS: dict[str, Kind] = {
+    OPERATION: Kind("operations", "operation"),
+    WORKLOAD: Kind("workloads", "workload", _OPERATION_OF_WORKLOAD),
+    SUITE: Kind("suites", "suite", _OPERATION_OF_WORKLOAD),
+    PROJECT: Kind("projects", "project"),
+    IMPLEMENTATION: Kind(
+        "implementations",
+        "implementation",
+        (Pointer("operation", ("operation", "specDigest"), (OPERATION,)),),
+    ),
+    PROTOCOL: Kind("protocols", "protocol"),
+    ENVIRONMENT: Kind("environments", "environment"),
+    RUN: Kind(
+        "runs",
+        "run",
+        (
+            Pointer("implementation", ("implementationDigest",), (IMPLEMENTATION,)),
+            Pointer("workload", ("workloadDigest",), (WORKLOAD, SUITE)),
+            Pointer("protocol", ("protocolDigest",), (PROTOCOL,)),
+            Pointer("environment", ("environmentDigest",), (ENVIRONMENT,)),
+        ),
+    ),
+    MODEL: Kind("models", "model"),
+    STACK: Kind("serving-stacks", "serving stack"),
+    CONFIGURATION: Kind(
+        "serving-configurations",
+        "serving configuration",
+        (Pointer("stack", ("stackDigest",), (STACK,)),),
+    ),
+    SERVING_WORKLOAD: Kind("serving-workloads", "serving workload"),
+    SERVING_RUN: Kind(
+        "serving-runs",
+        "serving run",
+        (
+            Pointer("model", ("modelDigest",), (MODEL,)),
+            Pointer("configuration", ("configurationDigest",), (CONFIGURATION,)),
+            Pointer("workload", ("workloadDigest",), (SERVING_WORKLOAD,)),
+        ),
+    ),
+    RECEIPT: Kind("receipts", "receipt", api_version=OWN_API),
+}
+
+
+def noun(kind: str) -> str:
+    return KINDS[kind].noun if kind in KINDS else kind.lower()
+
+
+def references(kind: str, spec: Json) -> Iterator[tuple[Pointer, str]]:
+    """Each digest that a valid spec points at."""
+    for pointer in KINDS[kind].pointers:
+        target: Any = spec
+        for key in pointer.path:
+            target = target[key]
+        for digest in target if pointer.is_list else (target,):
+            yield pointer, digest
+
+
+def wrong_kind(pointer: Pointer, target: str, found: str) -> str:
+    """What to say of a reference that resolves to a `found`."""
+    field = ".".join(("spec", *pointer.path))
+    return f"{field}: {target} is of kind {found}, but must be {' or '.join(pointer.kinds)}"
+
+
+def envelope(kind: str, spec: Json) -> Json:
+    return {"apiVersion": KINDS[kind].api_version, "kind": kind, "spec": spec}

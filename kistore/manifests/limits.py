@@ -1,0 +1,12 @@
+"""The stated limits. docs/format.md lists them."""
+
+MIB = 1 << 20
+
+MAX_MANIFEST_BYTES = MIB
+MAX_ARTIFACT_BYTES = 16 * MIB
+MAX_DOCUMENT_BYTES = 256 * MIB
+MAX_NESTING = 64
+MAX_YAML_ALIASES = 100
+
+MANIFEST_TOO_LARGE = "a manifest is at most 1 MiB; attach bulky data as an artifact"
+NESTED_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"

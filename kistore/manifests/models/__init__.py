@@ -1,0 +1,27 @@
+"""The strict model of each kind's spec.
+
+They are TypedDicts, so a validated spec is still plain JSON in which an absent field is absent.
+Importing this package loads pydantic, which a warm read must not do.
+"""
+
+from typing import Any
+
+from kistore.manifests import kinds
+from kistore.manifests.models import kernel, receipt, run, serving
+
+SPECS: dict[str, Any] = {
+    kinds.OPERATION: kernel.OperationSpec,
+    kinds.WORKLOAD: kernel.WorkloadCase,
+    kinds.SUITE: kernel.WorkloadSuite,
+    kinds.PROJECT: kernel.SoftwareProject,
+    kinds.IMPLEMENTATION: kernel.ImplementationRevision,
+    kinds.PROTOCOL: run.BenchmarkProtocol,
+    kinds.ENVIRONMENT: run.ExecutionEnvironment,
+    kinds.RUN: run.BenchmarkRun,
+    kinds.MODEL: serving.ModelRevision,
+    kinds.STACK: serving.ServingStackRevision,
+    kinds.CONFIGURATION: serving.ServingConfiguration,
+    kinds.SERVING_WORKLOAD: serving.ServingWorkload,
+    kinds.SERVING_RUN: serving.ServingRun,
+    kinds.RECEIPT: receipt.Receipt,
+}

@@ -1,0 +1,96 @@
+"""What is said outside a digest: a manifest's metadata, and the receipts that keep it."""
+
+from typing import Annotated, NotRequired
+
+from annotated_types import MinLen
+from pydantic import AfterValidator
+
+from kistore.manifests.models import fields as f
+from kistore.manifests.models.fields import Model
+
+
+class Author(Model, total=False):
+    name: f.Text200
+    github: f.Text100
+
+
+class SourceRef(Model):
+    url: f.HttpsUrl
+
+
+class Description(Model, total=False):
+    title: f.Text200
+    description: f.Text2000
+    labels: dict[f.Token, f.Text200]
+    authors: list[Author]
+    sourceRefs: list[SourceRef]
+
+
+class Metadata(Description):
+    name: f.Name
+
+
+class Source(Model):
+    slug: f.Slug
+    name: f.Text200
+    url: NotRequired[f.HttpsUrl]
+    license: NotRequired[f.Text200]
+    attribution: NotRequired[f.Text1000]
+    terms: NotRequired[f.Text2000]
+    details: NotRequired[dict[f.Text100, f.NumberOrText]]
+
+
+class Attachment(Model):
+    digest: f.Digest
+    name: NotRequired[f.Text200]
+    role: NotRequired[f.Text100]
+    uri: NotRequired[f.Text2000]
+    mediaType: NotRequired[f.Text200]
+    sizeBytes: NotRequired[f.Natural]
+
+
+class Retraction(Model, total=False):
+    reason: f.Text2000
+    at: f.Instant
+
+
+class Sayings(Description, total=False):
+    name: f.Name
+    aliases: list[f.Text200]
+    tags: list[f.Text200]
+    project: f.Text200
+    publishedAt: f.Instant
+    notes: dict[f.Token, f.Text500]
+    artifacts: list[Attachment]
+    retraction: Retraction
+    supersededBy: f.Digest
+
+
+class Label(Sayings, total=False):
+    """A label on its way in or out, with its sources written in full."""
+
+    sources: list[Source]
+
+
+class ReceiptEntry(Sayings):
+    digest: f.Digest
+    sources: NotRequired[list[f.Natural]]
+    replaces: NotRequired[list[f.Digest]]
+
+
+class ReceiptSpec(Model):
+    addedAt: f.Instant
+    sources: NotRequired[list[Source]]
+    entries: Annotated[list[ReceiptEntry], MinLen(1)]
+
+
+def _entries_are_sound(receipt: ReceiptSpec) -> ReceiptSpec:
+    entries, count = receipt["entries"], len(receipt.get("sources", ()))
+    if len({entry["digest"] for entry in entries}) != len(entries):
+        raise ValueError("has two entries for one digest")
+    if any(index >= count for entry in entries for index in entry.get("sources", ())):
+        raise ValueError("an entry names a source that the receipt does not list")
+    return receipt
+
+
+Receipt = Annotated[ReceiptSpec, AfterValidator(_entries_are_sound)]

@@ -1,0 +1,54 @@
+"""Names and titles for objects that no receipt labels, and slugs for those that one does."""
+
+import re
+import unicodedata
+
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, dig, digest_of, short
+
+
+def slug(text: str, limit: int = 200) -> str:
+    """`text` as a manifest name: lower case, digits and hyphens."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")[:limit].rstrip("-")
+    return name or short(digest_of(text.encode("utf-8", "replace")))
+
+
+def default_name(kind: str, digest: str) -> str:
+    return f"{kinds.noun(kind).replace(' ', '-')}-{short(digest)}"
+
+
+def default_title(kind: str, digest: str, spec: Json | None) -> str:
+    return (spec and _described(kind, spec)) or f"{kinds.noun(kind)} {short(digest)}"
+
+
+def axes_text(axes: Json) -> str:
+    return ", ".join(f"{axis}={value}" for axis, value in axes.items())
+
+
+def _described(kind: str, spec: Json) -> str | None:
+    match kind:
+        case kinds.OPERATION:
+            found = spec["family"]
+        case kinds.WORKLOAD:
+            found = axes_text(spec["axes"])
+        case kinds.SUITE:
+            found = f"suite of {len(spec['cases'])}"
+        case kinds.PROJECT:
+            found = spec["name"]
+        case kinds.IMPLEMENTATION:
+            fields = (spec["callable"].get(field) for field in ("symbol", "path", "interface"))
+            found = " · ".join(filter(None, fields))
+        case kinds.PROTOCOL:
+            found = spec["harness"]["name"]
+        case kinds.ENVIRONMENT:
+            found = spec["hardware"]["product"]
+        case kinds.MODEL:
+            found = spec["model"]
+        case kinds.STACK:
+            found = spec["project"]["name"]
+        case kinds.SERVING_WORKLOAD:
+            found = dig(spec, "dataset", "name")
+        case _:
+            found = dig(spec, "sourceNative", "externalId")
+    return str(found) if found else None

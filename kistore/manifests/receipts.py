@@ -1,0 +1,49 @@
+"""Packing labels into receipts, and reading them out again."""
+
+from collections.abc import Iterator, Mapping
+
+import orjson
+
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, canonical
+from kistore.manifests.limits import MAX_MANIFEST_BYTES
+
+_ENVELOPE_BYTES = 256
+
+
+def write_receipts(labels: Mapping[str, Json], added_at: str) -> Iterator[bytes]:
+    """The stored bytes of as many receipts as the size limit asks for."""
+    entries: list[Json] = []
+    sources: list[Json] = []
+    size = _ENVELOPE_BYTES
+
+    def receipt() -> bytes:
+        spec = {"addedAt": added_at, "entries": entries} | ({"sources": sources} if sources else {})
+        return canonical(kinds.envelope(kinds.RECEIPT, spec))
+
+    for digest in sorted(labels):
+        entry = {"digest": digest, **labels[digest]}
+        cost = len(orjson.dumps(entry)) + 1
+        if entries and size + cost > MAX_MANIFEST_BYTES:
+            yield receipt()
+            entries, sources, size = [], [], _ENVELOPE_BYTES
+        if "sources" in entry:
+            for source in entry["sources"]:
+                if source in sources:
+                    cost -= len(orjson.dumps(source))
+                else:
+                    sources.append(source)
+                cost += len(str(len(sources))) + 1
+            entry["sources"] = [sources.index(source) for source in entry["sources"]]
+        entries.append(entry)
+        size += cost
+    if entries:
+        yield receipt()
+
+
+def label_in(entry: Json, sources: list[Json]) -> Json:
+    """An entry's label, with its receipt's sources written out."""
+    label = {field: value for field, value in entry.items() if field not in ("digest", "replaces")}
+    if "sources" in label:
+        label["sources"] = [sources[index] for index in label["sources"]]
+    return label

@@ -1,0 +1,109 @@
+"""From a parsed document to a valid, normalised record."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from kistore.errors import suggestion
+from kistore.manifests import kinds
+from kistore.manifests.breach import Breach, Location, explain, quoted, unknown_field
+from kistore.manifests.canonical import Json, canonical, digest_of
+from kistore.manifests.limits import MANIFEST_TOO_LARGE, MAX_MANIFEST_BYTES
+from kistore.manifests.models import SPECS
+from kistore.manifests.models.receipt import Label, Metadata
+
+_ENVELOPE = ("apiVersion", "kind", "spec")
+
+
+class Record(NamedTuple):
+    kind: str
+    digest: str
+    data: bytes
+    spec: Json
+
+
+class UnknownKind(Breach):
+    """A kind or an API version for which this version has no schema."""
+
+
+def read_document(document: Any) -> tuple[Record, Json]:
+    """A manifest as a user writes it: the record, and its metadata as a label."""
+    _refuse_oversize(document)
+    record = to_record(document, optional=("metadata",))
+    if "metadata" not in document:
+        return record, {}
+    return record, _validated(Metadata, document["metadata"], ("metadata",))
+
+
+def to_record(document: Any, optional: tuple[str, ...] = ()) -> Record:
+    """Validate, normalise and hash. `optional` names envelope fields that are let through."""
+    kind = _kind_of(document)
+    for field in document:
+        if field not in _ENVELOPE and field not in optional:
+            raise Breach((str(field),), unknown_field(field, _ENVELOPE + optional), newer=True)
+    if "spec" not in document:
+        raise Breach(("spec",), "is required")
+    spec = _validated(SPECS[kind], document["spec"], ("spec",))
+    if kind == kinds.RUN and spec["status"] == "passed" and not _is_measured(spec):
+        raise Breach(("spec",), "a passed run needs timing or at least one of measurements")
+    try:
+        data = canonical(kinds.envelope(kind, spec))
+    except ValueError:
+        raise Breach(("spec",), "holds a lone surrogate, which is not text") from None
+    if len(data) > MAX_MANIFEST_BYTES:
+        raise Breach((), MANIFEST_TOO_LARGE)
+    return Record(kind, digest_of(data), data, spec)
+
+
+def valid_label(label: Any) -> Json:
+    _refuse_oversize(label, MAX_MANIFEST_BYTES // 2)
+    return _validated(Label, label, ())
+
+
+def _is_measured(run: Json) -> bool:
+    return "timing" in run or bool(run.get("measurements"))
+
+
+def _refuse_oversize(document: Any, limit: int = MAX_MANIFEST_BYTES) -> None:
+    """Checked before the schema, so that a huge document is refused without being walked."""
+    try:
+        size = len(orjson.dumps(document))
+    except TypeError:
+        return  # The schema names the value that cannot be written.
+    if size > limit:
+        raise Breach((), MANIFEST_TOO_LARGE)
+
+
+def _kind_of(document: Any) -> str:
+    if not isinstance(document, dict):
+        raise Breach((), f"a manifest must be an object (found {quoted(document)})")
+    for field in ("kind", "apiVersion"):
+        if field not in document:
+            for other in document:
+                if other not in _ENVELOPE and suggestion(str(other), [field]):
+                    raise Breach((str(other),), unknown_field(other, [field]))
+            raise Breach((field,), "is required")
+        if not isinstance(document[field], str):
+            raise Breach((field,), f"must be text (found {quoted(document[field])})")
+    kind: str = document["kind"]
+    if kind not in kinds.KINDS:
+        hint = suggestion(kind, kinds.KINDS) or "; a newer kistore may know it"
+        raise UnknownKind(("kind",), f"unknown kind {quoted(kind)}{hint}", newer=True)
+    if document["apiVersion"] != (version := kinds.KINDS[kind].api_version):
+        cause = f"this kistore reads {version} (found {quoted(document['apiVersion'])})"
+        raise UnknownKind(("apiVersion",), cause, newer=True)
+    return kind
+
+
+@cache
+def _adapter(model: Any) -> TypeAdapter[Json]:
+    return TypeAdapter(model)
+
+
+def _validated(model: Any, value: Any, prefix: Location) -> Json:
+    try:
+        return _adapter(model).validate_python(value)
+    except ValidationError as error:
+        raise explain(error, model, prefix) from None

@@ -1,0 +1,24 @@
+"""How long work tells its caller where it is."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+Progress = Callable[[str, int, int | None], None]
+"""Called with what is being done, how many are done, and the total if it is known."""
+
+_STEP = 200
+
+
+def no_progress(task: str, done: int, total: int | None) -> None:
+    """Report nothing."""
+
+
+def tracked(
+    items: Iterable[T], progress: Progress, task: str, total: int | None = None
+) -> Iterator[T]:
+    for done, item in enumerate(items):
+        if done % _STEP == 0:
+            progress(task, done, total)
+        yield item

@@ -1,0 +1,1 @@
+"""The cache, and answers built from it."""

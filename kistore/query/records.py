@@ -1,0 +1,205 @@
+"""One object with its references followed and its labels applied."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from kistore.errors import UsageError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, dig, present, short
+from kistore.manifests.labels import metadata_of
+from kistore.query import refs
+from kistore.query.judge import Judge
+from kistore.query.runs import RunRow, group_row, groups_where, run_row
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import Standings
+from kistore.trust.evidence import LEVELS, is_stale
+from kistore.views.records import Artifact, Part, RecordView, RunView, ServingRunView, Source
+
+# Where a spec names a file by digest, and the file's role.
+_FILES_IN_SPEC = (
+    (("timing", "rawSamples"), "samples"),
+    (("evidence", "rawSamples"), "samples"),
+    (("evidence", "logs"), "logs"),
+    (("reference", "artifact"), "reference"),
+)
+
+
+def subject_of(judge: Judge, ref: str) -> refs.Target:
+    """The object that `ref` names; for a comparison key, its group's first run."""
+    target = refs.resolve(judge.snapshot, ref)
+    if target.kind == refs.GROUP:
+        (group,) = groups_where(judge.snapshot, "key = ?", target.digest)
+        for _, run in Standings(judge, group).ordered():
+            return refs.Target(kinds.RUN, run.digest)
+    return refs.resolve_object(judge.snapshot, ref)
+
+
+def view_of(judge: Judge, target: refs.Target) -> RecordView:
+    if run := run_row(judge.snapshot, target.digest):
+        return run_view(Standings(judge, group_row(judge.snapshot, run.grp)), run)
+    common = _common(judge.snapshot, target.kind, target.digest)
+    if target.kind == kinds.SERVING_RUN:
+        return _serving_view(judge, common)
+    return RecordView(**common)
+
+
+def run_view(standings: Standings, run: RunRow) -> RunView:
+    judge, group, placing = standings.judge, standings.group, standings.placing(run)
+    reason, next_level = judge.explanation(group, run)
+    common = _common(judge.snapshot, kinds.RUN, run.digest)
+    common["title"] = placing.title
+    return RunView(
+        **common,
+        status=run.status,
+        observed_at=run.observed,
+        stale=is_stale(run.observed),
+        primary=placing.primary,
+        comparison_key=group.key,
+        rank=placing.rank,
+        group_size=placing.group_size,
+        source_native=standings.is_source_native,
+        best=standings.rival(run, standings.best),
+        baseline=placing.baseline,
+        excluded=placing.excluded,
+        evidence=LEVELS[judge.level(group, run)],
+        evidence_reason=reason,
+        next_level=next_level,
+        flags=judge.flags(group, run),
+        notices=judge.notices(run.digest),
+        replacement=judge.replacements.get(run.digest),
+        attestations=[],
+    )
+
+
+def _serving_view(judge: Judge, common: dict[str, Any]) -> ServingRunView:
+    digest, spec = common["digest"], common["manifest"]["spec"]
+    (cohort,) = judge.snapshot.column("SELECT cohort FROM serving_runs WHERE digest = ?", digest)
+    return ServingRunView(
+        **common,
+        status=spec["status"],
+        observed_at=spec["observedAt"],
+        stale=is_stale(spec["observedAt"]),
+        cohort_key=cohort,
+        excluded=judge.serving_exclusions(digest, spec["status"]),
+        notices=judge.notices(digest),
+        replacement=judge.replacements.get(digest),
+    )
+
+
+def _common(snapshot: Snapshot, kind: str, digest: str) -> dict[str, Any]:
+    itself, label = snapshot.part(digest, kind), snapshot.label(digest)
+    data = snapshot.data(digest)
+    parts = parts_of(snapshot, kind, itself.spec) if itself.spec else {}
+    implementation = parts.get("implementation") or parts.get("stack") or itself
+    return {
+        "digest": digest,
+        "kind": kind,
+        "name": itself.name,
+        "title": itself.title,
+        "manifest": data and orjson.loads(data),
+        "description": label.get("description"),
+        "labels": label.get("labels", {}),
+        "aliases": label.get("aliases", []),
+        "notes": label.get("notes", {}),
+        "project": project_title(snapshot, implementation.digest),
+        "sources": sources_of(snapshot, digest, dig(itself.spec, "sourceNative", "source")),
+        "published_at": label.get("publishedAt"),
+        "parts": parts,
+        "missing": [part.digest for part in parts.values() if part.spec is None],
+        "artifacts": artifacts_of(snapshot, [itself, *parts.values()]),
+        "commit": snapshot.commit,
+    }
+
+
+def parts_of(snapshot: Snapshot, kind: str, spec: Json) -> dict[str, Part]:
+    """What an object points at, and what those point at, by role."""
+    parts: dict[str, Part] = {}
+    for pointer, target in kinds.references(kind, spec):
+        if not pointer.is_list:
+            parts[pointer.role] = snapshot.part(target, pointer.kinds[0])
+    for part in list(parts.values()):
+        if part.spec is not None:
+            # The workload comes later than the implementation, so its operation is the run's.
+            parts |= parts_of(snapshot, part.kind, part.spec)
+    return parts
+
+
+def project_title(snapshot: Snapshot, digest: str) -> str | None:
+    project: str | None = snapshot.label(digest).get("project")
+    for other in snapshot.with_term("name", project) if project else ():
+        if snapshot.kind(other) == kinds.PROJECT:
+            return str(dig(snapshot.spec(other), "name"))
+    return project
+
+
+def sources_of(snapshot: Snapshot, digest: str, native: str | None) -> list[Source]:
+    """A run added without a source still names one in sourceNative, which the store may know."""
+    sources = snapshot.label(digest).get("sources")
+    if not sources and native:
+        sources = [known_source(snapshot, native)]
+    return [source_view(source) for source in sources or ()]
+
+
+def known_source(snapshot: Snapshot, slug: str) -> Json:
+    earliest = snapshot.column(
+        "SELECT sources FROM terms JOIN receipts r ON r.id = receipt "
+        "WHERE field = 'source' AND term = ? ORDER BY added, r.digest LIMIT 1",
+        slug,
+    )
+    listed = (source for text in earliest for source in orjson.loads(text))
+    return next((s for s in listed if s["slug"] == slug), {"slug": slug, "name": slug})
+
+
+def source_view(source: Json) -> Source:
+    optional = (source.get(field) for field in ("url", "license", "attribution"))
+    return Source(source["slug"], source["name"], *optional)
+
+
+def artifacts_of(snapshot: Snapshot, parts: list[Part]) -> list[Artifact]:
+    found: dict[str, Json] = {}
+    for part in parts:
+        for file in (*_files_in(part.spec), *snapshot.label(part.digest).get("artifacts", ())):
+            found[file["digest"]] = file | found.get(file["digest"], {})
+    return [
+        Artifact(
+            digest,
+            file.get("name") or file.get("role") or short(digest),
+            file.get("role"),
+            file.get("uri"),
+            file.get("sizeBytes"),
+            snapshot.has_artifact(digest),
+        )
+        for digest, file in found.items()
+    ]
+
+
+def _files_in(spec: Json | None) -> Iterator[Json]:
+    for path, role in _FILES_IN_SPEC:
+        if file := dig(spec, *path):
+            yield file | {"role": role}
+    if digest := dig(spec, "source", "contentDigest"):
+        about = {
+            "name": dig(spec, "source", "fileName"),
+            "sizeBytes": dig(spec, "source", "sizeBytes"),
+        }
+        yield {"digest": digest, "role": "source"} | present(**about)
+
+
+def bundle_of(snapshot: Snapshot, view: RecordView) -> Json:
+    """The object with its metadata, and for a run its parts too, in a form that `add` reads."""
+
+    def document(digest: str, manifest: Json) -> Json:
+        metadata = metadata_of(snapshot.label(digest))
+        return manifest | ({"metadata": metadata} if "name" in metadata else {})
+
+    if view.manifest is None:
+        raise UsageError("an artifact has no bundle; `kistore cat` prints it")
+    if view.kind not in (kinds.RUN, kinds.SERVING_RUN):
+        return document(view.digest, view.manifest)
+    return {"run": document(view.digest, view.manifest)} | {
+        role: document(part.digest, kinds.envelope(part.kind, part.spec))
+        for role, part in view.parts.items()
+        if part.spec is not None
+    }

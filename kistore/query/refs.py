@@ -1,0 +1,121 @@
+"""What a user's REF names."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from kistore.errors import AmbiguousError, NotFoundError, suggestion
+from kistore.manifests import kinds
+from kistore.manifests.canonical import PREFIX, hex_of
+from kistore.query.snapshot import Snapshot
+
+GROUP, COHORT = "Group", "Cohort"
+
+_HEX = re.compile(r"(?:sha256:)?([0-9a-f]+)(?:…|\.\.\.)?")
+_PERMALINK = re.compile(r".*/([0-9a-f]{64})(?:/|/index\.html|\.[a-z]+)?(?:[?#].*)?")
+_DEFAULT_NAME = re.compile(r"([a-z-]+)-([0-9a-f]{12})")
+_SHORTEST = 6
+_LISTED = 10
+
+
+class Target(NamedTuple):
+    """`kind` may also be GROUP or COHORT, with the key as `digest`."""
+
+    kind: str
+    digest: str
+    is_stored: bool = True
+
+
+def resolve(snapshot: Snapshot, ref: str, prefer: Collection[str] = ()) -> Target:
+    """Where `ref` fits several things, those of the kinds in `prefer` are meant."""
+    text = ref.strip().lower().encode(errors="replace").decode()
+    digits = _PERMALINK.fullmatch(text) or _HEX.fullmatch(text)
+    found = _by_digest(snapshot, digits[1]) if digits and len(digits[1]) >= _SHORTEST else []
+    if not (found and digits and len(digits[1]) == 64):
+        found += _by_name(snapshot, text)
+    found = sorted(set(found))
+    found = [target for target in found if target.kind in prefer] or found
+    found = [target for target in found if target.is_stored] or found
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise ambiguous(snapshot, ref, found)
+    if digits and len(digits[1]) < _SHORTEST:
+        raise NotFoundError(f'"{ref}" is too short: a prefix needs {_SHORTEST} hex digits or more')
+    hint = "" if digits else suggestion(text, _names_like(snapshot, text))
+    raise NotFoundError(f'nothing in the store is called "{ref}"{hint}')
+
+
+def resolve_object(snapshot: Snapshot, ref: str, *wanted: str) -> Target:
+    """A stored object, of one of the `wanted` kinds if any are given."""
+    target = resolve(snapshot, ref, wanted)
+    if target.kind in (GROUP, COHORT):
+        members = snapshot.column(
+            "SELECT digest FROM runs WHERE grp IN (SELECT id FROM groups WHERE key = ?1) "
+            "UNION SELECT digest FROM serving_runs WHERE cohort = ?1",
+            target.digest,
+        )
+        kind = kinds.RUN if target.kind == GROUP else kinds.SERVING_RUN
+        if len(members) > 1:
+            raise ambiguous(snapshot, ref, [Target(kind, digest) for digest in members])
+        target = Target(kind, members[0])
+    if not target.is_stored:
+        raise NotFoundError(
+            f"the {kinds.noun(target.kind)} {target.digest} is referred to, "
+            "but is not in the store: add it"
+        )
+    if wanted and target.kind not in wanted:
+        needed = " or ".join(kinds.noun(kind) for kind in wanted)
+        raise NotFoundError(f'"{ref}" names a {kinds.noun(target.kind)}, not a {needed}')
+    return target
+
+
+def ambiguous(snapshot: Snapshot, ref: str, found: list[Target]) -> AmbiguousError:
+    lines = [
+        f"  {hex_of(digest)[:16]}  {kinds.noun(kind)}  {snapshot.title(digest, kind)}"
+        for kind, digest, _ in found[:_LISTED]
+    ]
+    if len(found) > _LISTED:
+        lines.append(f"  and {len(found) - _LISTED:,} more")
+    message = "\n".join([f'"{ref}" is ambiguous; use one of these digests:', *lines])
+    return AmbiguousError(message, (target.digest for target in found))
+
+
+def _by_digest(snapshot: Snapshot, digits: str) -> list[Target]:
+    rows = snapshot.db.execute(
+        """SELECT kind, digest, 1 FROM objects WHERE digest >= ?1 AND digest < ?2 AND sound
+           UNION SELECT ?3, key, 1 FROM groups WHERE key >= ?1 AND key < ?2
+           UNION SELECT ?4, cohort, 1 FROM serving_runs WHERE cohort >= ?1 AND cohort < ?2""",
+        (PREFIX + digits, f"{PREFIX}{digits}g", GROUP, COHORT),
+    )
+    found = [Target(kind, digest) for kind, digest, _ in rows]
+    taken = {target.digest for target in found}
+    found += [Target(kinds.ARTIFACT, d) for d in snapshot.files.artifacts(digits) if d not in taken]
+    dangling = snapshot.db.execute(
+        "SELECT kinds, target FROM wanted WHERE target >= ? AND target < ?",
+        (PREFIX + digits, f"{PREFIX}{digits}g"),
+    )
+    return found or [Target(expected.split()[0], digest, False) for expected, digest in dangling]
+
+
+def _by_name(snapshot: Snapshot, name: str) -> list[Target]:
+    named, aliased = [], []
+    for digest in snapshot.with_term("name", name):
+        label = snapshot.label(digest)
+        if kind := snapshot.kind(digest):
+            if label.get("name") == name:
+                named.append(Target(kind, digest))
+            elif name in (alias.lower() for alias in label.get("aliases", ())):
+                aliased.append(Target(kind, digest))
+    if not (named or aliased) and (default := _DEFAULT_NAME.fullmatch(name)):
+        noun = default[1].replace("-", " ")
+        return [t for t in _by_digest(snapshot, default[2]) if kinds.noun(t.kind) == noun]
+    return named or aliased
+
+
+def _names_like(snapshot: Snapshot, name: str) -> list[str]:
+    """The names next to it in order, since a near miss usually starts the same."""
+    query = "SELECT term FROM terms WHERE field = 'name' AND term {} ? ORDER BY term {} LIMIT 40"
+    return snapshot.column(query.format(">", "ASC"), name) + snapshot.column(
+        query.format("<", "DESC"), name
+    )

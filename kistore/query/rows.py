@@ -1,0 +1,103 @@
+"""The cache's rows for a set of files."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, dig
+from kistore.manifests.instants import moment
+from kistore.manifests.labels import NOTICE_FIELDS
+from kistore.manifests.validation import Record
+from kistore.ranking.measurement import NO_METRIC, primary_of
+from kistore.storage.inspection import inspect
+from kistore.storage.objects import Content, Entry
+from kistore.views.checks import Fault
+
+Row = tuple[Any, ...]
+GroupKey = tuple[str, str, str, str]
+
+
+@dataclass
+class Rows:
+    """Objects are numbered from `next_id` as they come."""
+
+    next_id: int
+    objects: list[tuple[int, str, str, str, GroupKey | None, str | None]] = field(
+        default_factory=list
+    )
+    runs: list[tuple[GroupKey, Row]] = field(default_factory=list)
+    wanted: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
+    problems: list[Row] = field(default_factory=list)
+    serving_runs: list[Row] = field(default_factory=list)
+    receipts: list[Row] = field(default_factory=list)
+    entries: list[Row] = field(default_factory=list)
+    terms: list[Row] = field(default_factory=list)
+
+    def add(self, path: str, entry: Entry, content: Content | None) -> None:
+        verdict = inspect(path, entry.mode, content)
+        if isinstance(verdict, Fault):
+            self.problems.append((os.fsencode(path), verdict.code))
+        elif verdict:
+            self._add_record(verdict, entry.oid)
+            self.next_id += 1
+
+    def _add_record(self, record: Record, oid: str) -> None:
+        kind, digest, _, spec = record
+        group, kept_spec = None, None
+        if kind == kinds.RUN:
+            group = self._add_run(digest, spec)
+        elif kind == kinds.RECEIPT:
+            self._add_receipt(digest, spec)
+        else:
+            kept_spec = _text(spec)
+        if kind == kinds.SERVING_RUN:
+            self.serving_runs.append((digest, spec["modelDigest"], spec["workloadDigest"]))
+        self.objects.append((self.next_id, digest, kind, oid, group, kept_spec))
+        for pointer, target in kinds.references(kind, spec):
+            self.wanted.add((target, pointer.kinds))
+
+    def _add_run(self, digest: str, run: Json) -> GroupKey:
+        primary = primary_of(run)
+        metric = primary.metric.key if primary else NO_METRIC
+        group = (run["workloadDigest"], run["protocolDigest"], run["environmentDigest"], metric)
+        evidence = run.get("evidence", ())
+        has_raw = (
+            "rawSamples" in run.get("timing", ()) or "rawSamples" in evidence or "logs" in evidence
+        )
+        row = (
+            self.next_id,
+            digest,
+            run["implementationDigest"],
+            run["status"],
+            *(primary[1:] if primary else (None, None, None, None)),
+            run["observedAt"],
+            moment(run["observedAt"]),
+            dig(run, "sourceNative", "source"),
+            has_raw,
+            "correctness" in run,
+        )
+        self.runs.append((group, row))
+        return group
+
+    def _add_receipt(self, digest: str, spec: Json) -> None:
+        receipt, sources = self.next_id, spec.get("sources", [])
+        self.receipts.append((receipt, digest, moment(spec["addedAt"]), _text(sources)))
+        self.terms += [("source", source["slug"], digest, receipt) for source in sources]
+        for entry in spec["entries"]:
+            subject = entry.pop("digest")
+            self.entries.append((subject, receipt, _text(entry)))
+            if "name" in entry:
+                self.terms.append(("name", entry["name"], subject, receipt))
+            for alias in entry.get("aliases", ()):
+                self.terms.append(("name", alias.lower(), subject, receipt))
+            if dig(entry, "labels", "role") == "baseline":
+                self.terms.append(("role", "baseline", subject, receipt))
+            if not entry.keys().isdisjoint(NOTICE_FIELDS):
+                self.terms.append(("notice", "", subject, receipt))
+
+
+def _text(value: Any) -> str:
+    return orjson.dumps(value).decode()

@@ -1,0 +1,78 @@
+"""Runs and groups as the cache holds them."""
+
+from typing import Any, NamedTuple
+
+from kistore.query.snapshot import Snapshot
+from kistore.ranking.measurement import Direction, metric_from_key
+from kistore.views.records import Primary
+
+
+class GroupRow(NamedTuple):
+    id: int
+    workload: str
+    protocol: str
+    environment: str
+    metric: str
+    key: str | None
+    operation: str | None
+
+    @property
+    def direction(self) -> Direction:
+        metric = metric_from_key(self.metric)
+        return metric.direction if metric else "lower"
+
+
+class RunRow(NamedTuple):
+    """`source` is that of sourceNative; `raw`, whether the run refers to samples or logs."""
+
+    grp: int
+    id: int
+    digest: str
+    implementation: str
+    status: str
+    value: Any
+    low: float | None
+    high: float | None
+    samples: int | None
+    observed: str
+    moment: str
+    source: str | None
+    raw: bool
+    checked: bool
+
+
+_GROUP_COLUMNS = ", ".join(GroupRow._fields)
+_GROUP_ORDER = "operation, position, workload, protocol, environment, metric"
+
+
+def groups_where(
+    snapshot: Snapshot, condition: str, *values: Any, limit: int | None = None
+) -> list[GroupRow]:
+    """`condition` is SQL of our own; whatever came from a user goes in `values`."""
+    query = f"SELECT {_GROUP_COLUMNS} FROM groups WHERE {condition} ORDER BY {_GROUP_ORDER} LIMIT ?"
+    rows = snapshot.db.execute(query, (*values, -1 if limit is None else limit))
+    return list(map(GroupRow._make, rows))
+
+
+def group_row(snapshot: Snapshot, group: int) -> GroupRow:
+    return groups_where(snapshot, "id = ?", group)[0]
+
+
+def runs_in(snapshot: Snapshot, group: int) -> list[RunRow]:
+    return list(
+        map(RunRow._make, snapshot.db.execute("SELECT * FROM runs WHERE grp = ?", (group,)))
+    )
+
+
+def run_row(snapshot: Snapshot, digest: str) -> RunRow | None:
+    row = snapshot.db.execute(
+        "SELECT r.* FROM objects o JOIN runs r ON r.grp = o.grp AND r.id = o.id WHERE o.digest = ?",
+        (digest,),
+    ).fetchone()
+    return RunRow._make(row) if row else None
+
+
+def primary_view(group: GroupRow, run: RunRow) -> Primary | None:
+    if (metric := metric_from_key(group.metric)) is None:
+        return None
+    return Primary(*metric, run.value, metric.direction, run.low, run.high, run.samples)

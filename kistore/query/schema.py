@@ -1,0 +1,92 @@
+"""The cache's tables. Every row follows from the committed files, so all of it is disposable."""
+
+import sqlite3
+import zlib
+from typing import Any
+
+from kistore.manifests.kinds import KINDS
+
+# Raise this whenever the same files would be indexed differently.
+_RULES = 1
+
+_TABLES = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE problems (path BLOB PRIMARY KEY, code TEXT NOT NULL) WITHOUT ROWID;
+
+-- Every readable object. `spec` is kept for parts, which queries join. Runs are read from git.
+-- `sound` is 0 for one with a reference of the wrong kind.
+CREATE TABLE objects (
+    id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, oid TEXT NOT NULL,
+    sound INTEGER NOT NULL DEFAULT 1, grp INTEGER, spec TEXT
+);
+CREATE INDEX parts_by_kind ON objects (kind) WHERE spec IS NOT NULL;
+
+-- Each digest that something points at, with the kinds that would do.
+CREATE TABLE wanted (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, target TEXT NOT NULL, kinds TEXT NOT NULL,
+    UNIQUE (target, kinds)
+);
+
+-- `key`, `operation` and `position` (the axes, for ordering) wait for the workload.
+CREATE TABLE groups (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, workload TEXT NOT NULL, protocol TEXT NOT NULL,
+    environment TEXT NOT NULL, metric TEXT NOT NULL, key TEXT, operation TEXT, position TEXT,
+    UNIQUE (workload, protocol, environment, metric)
+);
+CREATE INDEX groups_by_key ON groups (key);
+CREATE INDEX groups_by_operation ON groups (operation, position);
+
+CREATE TABLE runs (
+    grp INTEGER NOT NULL, id INTEGER NOT NULL, digest TEXT NOT NULL, implementation TEXT NOT NULL,
+    status TEXT NOT NULL, value, low, high, samples INTEGER, observed TEXT NOT NULL,
+    moment TEXT NOT NULL, source TEXT, raw INTEGER NOT NULL, checked INTEGER NOT NULL,
+    PRIMARY KEY (grp, id)
+) WITHOUT ROWID;
+CREATE INDEX runs_by_implementation ON runs (implementation);
+
+CREATE TABLE serving_runs (
+    digest TEXT PRIMARY KEY, model TEXT NOT NULL, workload TEXT NOT NULL, cohort TEXT
+) WITHOUT ROWID;
+CREATE INDEX serving_by_cohort ON serving_runs (cohort);
+
+-- `receipt` columns hold an objects.id.
+CREATE TABLE receipts (id INTEGER PRIMARY KEY, digest TEXT, added TEXT, sources TEXT);
+CREATE TABLE entries (
+    digest TEXT NOT NULL, receipt INTEGER NOT NULL, entry TEXT NOT NULL,
+    PRIMARY KEY (digest, receipt)
+) WITHOUT ROWID;
+
+-- Ways to find a digest by its label. An entry may have been replaced, so a hit is a candidate.
+CREATE TABLE terms (
+    field TEXT NOT NULL, term TEXT NOT NULL, digest TEXT NOT NULL, receipt INTEGER NOT NULL,
+    PRIMARY KEY (field, term, digest, receipt)
+) WITHOUT ROWID;
+"""
+
+VERSION = f"{zlib.crc32(repr((_RULES, _TABLES, sorted(KINDS))).encode()):08x}"
+
+
+def indexed_tree(db: sqlite3.Connection) -> str | None:
+    """The records/ tree that the cache describes; None for a new cache."""
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'meta'").fetchone():
+        return None
+    tree: str | None = get_meta(db, "tree")
+    return tree
+
+
+def get_meta(db: sqlite3.Connection, key: str) -> Any:
+    row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return row[0] if row else None
+
+
+def set_meta(db: sqlite3.Connection, key: str, value: str | int) -> None:
+    db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+
+def reset(db: sqlite3.Connection) -> None:
+    """Empty tables, inside the caller's transaction."""
+    listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    for (name,) in db.execute(listing).fetchall():
+        db.execute(f'DROP TABLE IF EXISTS "{name}"')
+    for statement in _TABLES.split(";\n"):
+        db.execute(statement)

@@ -1,0 +1,155 @@
+"""The objects of one revision and their labels, through the cache."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple, Protocol
+
+import orjson
+
+from kistore.errors import StoreError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import PREFIX, Json
+from kistore.manifests.labels import Entry, current_label
+from kistore.manifests.naming import default_name, default_title
+from kistore.manifests.receipts import label_in
+from kistore.storage import layout
+from kistore.storage.objects import TREE, Objects
+from kistore.views.records import Part
+
+_REMEMBERED = 20_000
+
+
+class Files(Protocol):
+    """Where the bytes are: a git tree, or a pack."""
+
+    def blobs(self, oids: Sequence[str]) -> Iterator[bytes]: ...
+
+    def artifact(self, digest: str) -> bytes | None: ...
+
+    def artifacts(self, prefix: str) -> list[str]:
+        """The digests of the artifacts whose hex starts with `prefix`, of three digits or more."""
+
+
+class TreeFiles:
+    def __init__(self, objects: Objects, records: str) -> None:
+        self._objects, self._records = objects, records
+
+    def blobs(self, oids: Sequence[str]) -> Iterator[bytes]:
+        return (content.data or b"" for content in self._objects.contents(oids))
+
+    def artifact(self, digest: str) -> bytes | None:
+        path = layout.path_of(kinds.ARTIFACT, digest)
+        entry = self._objects.lookup(self._records, path)
+        if entry is None or not entry.is_file:
+            return None
+        content = self._objects.content(entry.oid)
+        if content.digest != digest or content.data is None:
+            raise StoreError(
+                f"{layout.ROOT}/{path} is damaged: `kistore verify` says how to mend it"
+            )
+        return content.data
+
+    def artifacts(self, prefix: str) -> list[str]:
+        path = f"{layout.ARTIFACTS}/{prefix[:2]}/{prefix[2]}"
+        folder = self._objects.lookup(self._records, path)
+        entries = self._objects.entries(folder.oid) if folder and folder.mode == TREE else {}
+        return [
+            PREFIX + name
+            for name, entry in entries.items()
+            if name.startswith(prefix) and entry.is_file and layout.place_of(f"{path}/{name}")
+        ]
+
+
+class Stored(NamedTuple):
+    kind: str
+    oid: str
+    group: int | None
+    spec: str | None
+
+
+class Snapshot:
+    def __init__(self, db: sqlite3.Connection, files: Files, commit: str | None) -> None:
+        self.db, self.files, self.commit = db, files, commit
+        self.stored = lru_cache(_REMEMBERED)(self._stored)
+        self.spec = lru_cache(_REMEMBERED)(self._spec)
+        self.label = lru_cache(_REMEMBERED)(self._label)
+
+    def column(self, query: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self.db.execute(query, values)]
+
+    def _stored(self, digest: str) -> Stored | None:
+        query = "SELECT kind, oid, grp, spec FROM objects WHERE digest = ? AND sound"
+        row = self.db.execute(query, (digest,)).fetchone()
+        return Stored(*row) if row else None
+
+    def among(self, table: Literal["objects", "entries"], digests: Iterable[str]) -> set[str]:
+        """Those of `digests` that are stored, or labelled: one query, however many they are."""
+        query = f"SELECT digest FROM json_each(?) j CROSS JOIN {table} ON digest = j.value"
+        return set(self.column(query, orjson.dumps(list(digests)).decode()))
+
+    def kind(self, digest: str) -> str | None:
+        stored = self.stored(digest)
+        return stored.kind if stored else None
+
+    def data(self, digest: str) -> bytes | None:
+        """The stored bytes of a record."""
+        stored = self.stored(digest)
+        return next(self.files.blobs([stored.oid])) if stored else None
+
+    def _spec(self, digest: str) -> Json | None:
+        if (stored := self.stored(digest)) is None:
+            return None
+        if stored.spec is not None:
+            return dict(orjson.loads(stored.spec))
+        return dict(orjson.loads(self.data(digest) or b"")["spec"])
+
+    def all_of(self, kind: str) -> list[str]:
+        """Every object of a kind other than runs and receipts."""
+        query = "SELECT digest FROM objects WHERE kind = ? AND spec IS NOT NULL AND sound"
+        return sorted(self.column(query, kind))
+
+    def has_artifact(self, digest: str) -> bool:
+        return bool(self.files.artifacts(digest.removeprefix(PREFIX)))
+
+    def entries(self, digest: str) -> list[Entry]:
+        rows = self.db.execute(
+            "SELECT r.digest, r.added, r.sources, e.entry FROM entries e "
+            "JOIN receipts r ON r.id = e.receipt WHERE e.digest = ?",
+            (digest,),
+        )
+        found = []
+        for receipt, added, sources, text in rows:
+            entry = orjson.loads(text)
+            label = label_in(entry, orjson.loads(sources))
+            found.append(Entry(receipt, added, entry.get("replaces", ()), label))
+        return found
+
+    def _label(self, digest: str) -> Json:
+        return current_label(self.entries(digest))
+
+    def with_term(self, field: str, term: str) -> list[str]:
+        query = "SELECT DISTINCT digest FROM terms WHERE field = ? AND term = ?"
+        return self.column(query, field, term)
+
+    def title(self, digest: str, kind: str) -> str:
+        label = self.label(digest)
+        title: str | None = label.get("title") or label.get("name")
+        return title or default_title(kind, digest, self.spec(digest))
+
+    def part(self, digest: str, expected: str) -> Part:
+        kind = self.kind(digest) or expected
+        name = self.label(digest).get("name") or default_name(kind, digest)
+        return Part(digest, kind, name, self.title(digest, kind), self.spec(digest))
+
+    def skipped_files(self) -> str | None:
+        """A warning about the files that answers leave out."""
+        count, path, code = self.db.execute(
+            "SELECT count(*), min(path), code FROM problems"
+        ).fetchone()
+        if not count:
+            return None
+        first = f"{layout.ROOT}/{os.fsdecode(path)} ({code})"
+        others = f" and {count - 1:,} more" if count > 1 else ""
+        return f"skipped {first}{others}; `kistore verify` explains"

@@ -1,0 +1,113 @@
+"""One group, ranked."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from kistore.manifests import kinds
+from kistore.manifests.canonical import dig
+from kistore.query.judge import Judge
+from kistore.query.runs import GroupRow, RunRow, primary_view, runs_in
+from kistore.query.snapshot import Snapshot
+from kistore.ranking.measurement import speedup
+from kistore.ranking.ranks import in_shown_order, ties
+from kistore.views.records import Rival
+from kistore.views.writes import Placing
+
+
+class Standings:
+    def __init__(self, judge: Judge, group: GroupRow) -> None:
+        self.judge, self.snapshot, self.group = judge, judge.snapshot, group
+        self.direction = group.direction
+        self.eligible: list[RunRow] = []
+        self.excluded: list[RunRow] = []
+        withdrawn = judge.retracted | judge.replacements.keys()
+        for run in runs_in(self.snapshot, group.id):
+            stands = run.status == "passed" and run.digest not in withdrawn
+            (self.eligible if stands else self.excluded).append(run)
+        self.excluded.sort(key=lambda run: run.digest)
+        self.ties = ties(self.eligible, self.direction)
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        return {run.digest: rank for rank, tie in enumerate(self.ties, 1) for run in tie}
+
+    @property
+    def is_source_native(self) -> bool:
+        return any(run.source for run in self.eligible)
+
+    def ordered(self) -> Iterator[tuple[int, RunRow]]:
+        """Evidence only orders a tie, so it is looked up only for the ties that are reached."""
+        for rank, tie in enumerate(self.ties, 1):
+            for run in in_shown_order(tie, lambda run: self.judge.level(self.group, run)):
+                yield rank, run
+
+    @cached_property
+    def best(self) -> RunRow | None:
+        return self.best_of(self.ties[0] if self.ties else [])
+
+    @cached_property
+    def baselines(self) -> set[str]:
+        """The implementations here that are labelled as the baseline."""
+        candidates = self.snapshot.column(
+            "SELECT DISTINCT implementation FROM runs WHERE grp = ? AND EXISTS "
+            "(SELECT 1 FROM terms WHERE field = 'role' AND term = 'baseline' "
+            "AND digest = implementation)",
+            self.group.id,
+        )
+        label = self.snapshot.label
+        return {
+            digest for digest in candidates if dig(label(digest), "labels", "role") == "baseline"
+        }
+
+    @cached_property
+    def baseline(self) -> RunRow | None:
+        """The baseline's best run, so that no speed-up rests on the baseline's bad day."""
+        return self.best_of([run for run in self.eligible if run.implementation in self.baselines])
+
+    def best_of(self, runs: list[RunRow]) -> RunRow | None:
+        sign = 1 if self.direction == "lower" else -1
+        return min(runs, key=lambda run: (sign * run.value, run.digest), default=None)
+
+    def speedup(self, run: RunRow, other: RunRow | None) -> float | None:
+        if other is None or run.digest not in self.ranks:
+            return None
+        return speedup(run.value, other.value, self.direction)
+
+    def rival(self, run: RunRow, other: RunRow | None) -> Rival | None:
+        if other is None or other.digest == run.digest:
+            return None
+        title = contender_title(self.snapshot, other)
+        return Rival(other.digest, title, other.value, self.speedup(run, other))
+
+    def placing(self, run: RunRow) -> Placing:
+        return Placing(
+            run.digest,
+            run_title(self.snapshot, self.group, run),
+            primary_view(self.group, run),
+            self.ranks.get(run.digest),
+            len(self.eligible),
+            self.rival(run, self.baseline),
+            self.judge.exclusions(run),
+        )
+
+
+def contender_title(snapshot: Snapshot, run: RunRow) -> str:
+    """What a run is called among its rivals: its implementation, else its own title."""
+    is_known = snapshot.stored(run.implementation) or "name" in snapshot.label(run.implementation)
+    if is_known or "name" not in snapshot.label(run.digest):
+        return snapshot.title(run.implementation, kinds.IMPLEMENTATION)
+    return snapshot.title(run.digest, kinds.RUN)
+
+
+def group_title(snapshot: Snapshot, group: GroupRow) -> str:
+    workload = snapshot.title(group.workload, kinds.WORKLOAD)
+    operation = snapshot.title(group.operation, kinds.OPERATION) if group.operation else ""
+    return workload if operation in workload else f"{operation} · {workload}"
+
+
+def run_title(snapshot: Snapshot, group: GroupRow, run: RunRow) -> str:
+    title: str | None = snapshot.label(run.digest).get("title")
+    if title:
+        return title
+    implementation = snapshot.title(run.implementation, kinds.IMPLEMENTATION)
+    return f"{implementation} · {group_title(snapshot, group)}"

@@ -1,0 +1,1 @@
+"""What is comparable, and in which order. No I/O."""

@@ -1,0 +1,51 @@
+"""The digests under which comparable runs meet."""
+
+from kistore.manifests.canonical import Json, dig, json_digest
+
+
+def comparison_key(
+    workload: str, workload_spec: Json, protocol: str, environment: str, metric: str
+) -> str:
+    return json_digest(
+        {
+            "v": 1,
+            "operation": workload_spec["operationSpecDigest"],
+            "workload": workload,
+            "protocol": protocol,
+            "environment": environment,
+            "correctness": json_digest({"correctness": workload_spec["correctness"]}),
+            "metric": metric,
+        }
+    )
+
+
+def cohort_fields(run: Json, model: Json, workload: Json) -> Json:
+    """What two serving runs must share to be compared."""
+    topology, harness = run["topology"], run["harness"]
+    protocol = (
+        harness["name"],
+        harness["version"],
+        run.get("placement", "unspecified"),
+        "streaming" if workload["streaming"] else "non_streaming",
+        workload["loadGeneration"],
+    )
+    machines = (
+        topology.get("acceleratorVendor", "unknown"),
+        topology["acceleratorModel"],
+        f"{topology['acceleratorsPerNode']}x{topology['nodeCount']}",
+        topology.get("interconnect", "unspecified"),
+    )
+    metrics = {f"{found['metric']}·{found['statistic']}" for found in run["measurements"]}
+    return {
+        "modelDigest": run["modelDigest"],
+        "tokenizer": dig(model, "tokenizer", "name"),
+        "workloadDigest": run["workloadDigest"],
+        "protocolKey": "/".join(protocol),
+        "topologyKey": "/".join(machines),
+        "qualityPolicy": run["qualityPolicy"],
+        "metricSetKey": ",".join(sorted(metrics)),
+    }
+
+
+def cohort_key(run: Json, model: Json, workload: Json) -> str:
+    return json_digest(cohort_fields(run, model, workload))

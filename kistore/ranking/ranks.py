@@ -1,0 +1,80 @@
+"""Dense ranks, ties and records within one group."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Protocol, TypeVar
+
+from kistore.ranking.measurement import Direction
+
+
+class Contender(Protocol):
+    """An eligible run. `source` is that of its sourceNative, and `moment` sorts as time does."""
+
+    @property
+    def digest(self) -> str: ...
+    @property
+    def value(self) -> float: ...
+    @property
+    def low(self) -> float | None: ...
+    @property
+    def high(self) -> float | None: ...
+    @property
+    def source(self) -> str | None: ...
+    @property
+    def moment(self) -> str: ...
+
+
+C = TypeVar("C", bound=Contender)
+
+
+def exclusions(status: str, measured: bool, retracted: bool, superseded: bool) -> list[str]:
+    """Why a run is left out of its ranking; nothing if it is eligible."""
+    reasons = [] if status == "passed" else [f"STATUS_{status.upper()}"]
+    if retracted:
+        reasons.append("RETRACTED")
+    if superseded:
+        reasons.append("SUPERSEDED")
+    if not measured:
+        reasons.append("MISSING_PRIMARY_METRIC")
+    return reasons
+
+
+def ties(contenders: Sequence[C], direction: Direction) -> list[list[C]]:
+    """The runs of rank 1, of rank 2, and so on."""
+    by_interval = not any(run.source for run in contenders)
+    ordered = sorted(contenders, key=attrgetter("value"), reverse=direction == "higher")
+    result: list[list[C]] = []
+    tie_low, tie_high = math.inf, -math.inf
+    for _, equal in groupby(ordered, attrgetter("value")):
+        block = list(equal)
+        low, high = _inner_bounds(block) if by_interval else (math.inf, -math.inf)
+        if low <= tie_high and tie_low <= high:
+            result[-1] += block
+            tie_low, tie_high = max(tie_low, low), min(tie_high, high)
+        else:
+            result.append(block)
+            tie_low, tie_high = low, high
+    return result
+
+
+def in_shown_order(tie: list[C], evidence: Callable[[C], int]) -> list[C]:
+    """Stronger evidence first, then newer, then by digest."""
+    if len(tie) == 1:
+        return tie
+    by_digest = sorted(tie, key=attrgetter("digest"))
+    return sorted(by_digest, key=lambda run: (evidence(run), run.moment), reverse=True)
+
+
+def _inner_bounds(block: Sequence[Contender]) -> tuple[float, float]:
+    """The highest low end and the lowest high end. A run with no interval overlaps nothing."""
+    low, high = -math.inf, math.inf
+    for run in block:
+        if run.low is None or run.high is None:
+            return math.inf, -math.inf
+        if run.low > low:
+            low = run.low
+        if run.high < high:
+            high = run.high
+    return low, high

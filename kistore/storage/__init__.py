@@ -1,0 +1,1 @@
+"""The store on disk: layout, git reads and commits, checks, and exchange."""

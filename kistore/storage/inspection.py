@@ -1,0 +1,97 @@
+"""Judging one file of a store. The cache, `verify` and the gates all ask here."""
+
+import orjson
+
+from kistore.manifests import kinds
+from kistore.manifests.breach import Breach
+from kistore.manifests.canonical import canonical
+from kistore.manifests.limits import MANIFEST_TOO_LARGE, MAX_MANIFEST_BYTES
+from kistore.manifests.validation import Record, UnknownKind, to_record
+from kistore.storage import layout
+from kistore.storage.objects import SYMLINK, Content
+from kistore.views.checks import Code, Fault
+
+
+def fault(code: Code, path: str, message: str) -> Fault:
+    return Fault(code, f"{layout.ROOT}/{path}", message)
+
+
+def inspect(path: str, mode: str, content: Content | None) -> Record | Fault | None:
+    """The record in a file, or what is wrong with it; None for a sound file that holds none."""
+    if content is None:
+        if mode == SYMLINK:
+            return fault("SYMLINK", path, "is a symlink, and a store holds only regular files")
+        return fault("STRAY", path, "is not a regular file")
+    if path in layout.SUPPORT_FILES:
+        return _inspect_support(path, content.data or b"")
+    place = layout.place_of(path)
+    if place is None or place.digest != content.digest:
+        return _out_of_place(path, content)
+    if place.kind is None:
+        if home := _record_home(content):
+            return _misplaced(path, home)
+        return fault("UNKNOWN_KIND", path, "is in a folder that a later kistore may know")
+    if place.kind == kinds.ARTIFACT:
+        too_large = "an artifact is at most 16 MiB"
+        return fault("TOO_LARGE", path, too_large) if content.data is None else None
+    if content.data is None or len(content.data) > MAX_MANIFEST_BYTES:
+        return fault("TOO_LARGE", path, MANIFEST_TOO_LARGE)
+    return _inspect_record(path, place.kind, content, content.data)
+
+
+def _inspect_record(path: str, kind: str, content: Content, data: bytes) -> Record | Fault:
+    try:
+        document = orjson.loads(data)
+    except ValueError as error:
+        return fault("SCHEMA", path, f"is not valid JSON: {error}")
+    try:
+        record = to_record(document)
+    except Breach as breach:
+        if not breach.newer:
+            return fault("SCHEMA", path, str(breach))
+        if canonical(document) != data or "metadata" in document:
+            return _not_canonical(path)
+        code: Code = "UNKNOWN_KIND" if isinstance(breach, UnknownKind) else "UNKNOWN_FIELD"
+        return fault(code, path, f"may be from a later kistore: {breach}")
+    if record.data != data:
+        return _not_canonical(path)
+    if record.kind != kind:
+        return _misplaced(path, layout.path_of(record.kind, content.digest))
+    return record
+
+
+def _inspect_support(path: str, data: bytes) -> Fault | None:
+    expected = layout.SUPPORT_FILES[path]
+    if data == expected:
+        return None
+    return fault("SUPPORT_FILE", path, f"must hold just the line {expected.decode().strip()!r}")
+
+
+def _out_of_place(path: str, content: Content) -> Fault:
+    named = layout.named_digest(path)
+    if named is None:
+        return fault("STRAY", path, "is a stray file: its name is not a sha256")
+    if named != content.digest:
+        message = f"was changed or misnamed: its bytes have the digest {content.digest}"
+        return fault("DIGEST_MISMATCH", path, message)
+    return _misplaced(path, home_of(content))
+
+
+def home_of(content: Content) -> str:
+    """Where these bytes belong."""
+    return _record_home(content) or layout.path_of(kinds.ARTIFACT, content.digest)
+
+
+def _record_home(content: Content) -> str | None:
+    try:
+        return layout.path_of(to_record(orjson.loads(content.data or b"")).kind, content.digest)
+    except ValueError:
+        return None
+
+
+def _misplaced(path: str, home: str) -> Fault:
+    return fault("MISPLACED", path, f"is misplaced: it belongs at {layout.ROOT}/{home}")
+
+
+def _not_canonical(path: str) -> Fault:
+    return fault("NOT_CANONICAL", path, "is not the canonical form (RFC 8785) of its object")

@@ -1,0 +1,65 @@
+"""Where each object lives. Paths here are relative to records/."""
+
+import re
+from typing import NamedTuple
+
+from kistore.errors import StoreError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import PREFIX, hex_of
+
+ROOT = "records"
+FORMAT = 1
+ARTIFACTS = "artifacts"
+
+SUPPORT_FILES = {
+    "format": f"kistore {FORMAT}\n".encode(),
+    ".gitattributes": b"* -text -ident -filter -working-tree-encoding\n",
+    ".gitignore": b"!*\n",
+}
+
+FOLDERS = {kind: about.folder for kind, about in kinds.KINDS.items()} | {kinds.ARTIFACT: ARTIFACTS}
+KIND_IN = {folder: kind for kind, folder in FOLDERS.items()}
+
+_PLACE = re.compile(r"([a-z][a-z0-9-]*)/(..)/(.)/(\2\3[0-9a-f]{61})(\.[a-z0-9]+)?")
+_NAMED = re.compile(r"(?:.*/)?([0-9a-f]{64})(?:\.[^/]*)?", re.DOTALL)
+
+
+class Place(NamedTuple):
+    """A path of the store's shape. `kind` is None in a folder that this version does not know."""
+
+    kind: str | None
+    digest: str
+
+
+def path_of(kind: str, digest: str) -> str:
+    name = hex_of(digest)
+    suffix = "" if kind == kinds.ARTIFACT else ".json"
+    return f"{FOLDERS[kind]}/{name[:2]}/{name[2]}/{name}{suffix}"
+
+
+def place_of(path: str) -> Place | None:
+    if not (found := _PLACE.fullmatch(path)):
+        return None
+    kind = KIND_IN.get(found[1])
+    if kind and found[5] != (None if kind == kinds.ARTIFACT else ".json"):
+        return None
+    return Place(kind, PREFIX + found[4])
+
+
+def named_digest(path: str) -> str | None:
+    """The digest that a file's name claims, wherever the file is."""
+    found = _NAMED.fullmatch(path)
+    return PREFIX + found[1] if found else None
+
+
+def format_number(data: bytes) -> int | None:
+    found = re.fullmatch(rb"kistore ([1-9][0-9]{0,8})\s*", data)
+    return int(found[1]) if found else None
+
+
+def refuse_newer(number: int | None) -> None:
+    if number is not None and number > FORMAT:
+        raise StoreError(
+            f"this store has format {number}, and this kistore reads format {FORMAT}: "
+            "upgrade kistore"
+        )

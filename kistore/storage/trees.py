@@ -1,0 +1,164 @@
+"""Writing blobs, trees and commits. Nothing here moves a branch."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from kistore.errors import StoreError
+from kistore.progress import Progress, no_progress, tracked
+from kistore.storage.git import DURABLE, GitError, Repository
+from kistore.storage.objects import FILE, TREE, Entry, Objects
+
+if TYPE_CHECKING:
+    import pygit2
+
+# From here on, one pack is quicker to write than loose objects, and a thirtieth of their size.
+BULK = 60
+
+_FALLBACK_IDENTITY = {"NAME": "kistore", "EMAIL": "kistore@localhost"}
+_ROLES = ("AUTHOR", "COMMITTER")
+
+
+class Stamp(NamedTuple):
+    """Who and when, fixed once so that fast-import and commit-tree write the same commit."""
+
+    author: str
+    committer: str
+    message: str
+
+
+class TreeWriter:
+    def __init__(self, objects: Objects, scratch: Path, lock: int) -> None:
+        self.objects, self.repo = objects, objects.repo
+        self._scratch, self._lock = scratch, lock
+
+    @cached_property
+    def _odb(self) -> "pygit2.Odb":
+        import pygit2
+
+        pygit2.option(pygit2.enums.Option.ENABLE_FSYNC_GITDIR, True)
+        return pygit2.Odb(str(self.repo.objects_dir))
+
+    def _write(self, kind: str, data: bytes) -> str:
+        # libgit2 has no sha256, and would not give a shared repository's files their group.
+        if self.repo.object_format != "sha1" or self.repo.enabled("core.sharedrepository"):
+            return self.repo.run(*DURABLE, "hash-object", "-w", "-t", kind, "--stdin", feed=data)
+        import pygit2
+
+        try:
+            return str(self._odb.write(pygit2.enums.ObjectType[kind.upper()], data))
+        except (pygit2.GitError, OSError) as error:
+            raise StoreError(f"cannot write to {self.repo.objects_dir}: {error}") from None
+
+    def tree(self, entries: Mapping[str, Entry]) -> str:
+        def git_order(name: str) -> bytes:
+            return os.fsencode(name) + (b"/" if entries[name].mode == TREE else b"")
+
+        data = b"".join(
+            os.fsencode(f"{entries[name].mode} {name}\0") + bytes.fromhex(entries[name].oid)
+            for name in sorted(entries, key=git_order)
+        )
+        return self._write("tree", data)
+
+    def with_files(self, base: str | None, files: Mapping[str, bytes]) -> str:
+        """The tree `base` with these files put into it."""
+        entries = dict(self.objects.entries(base)) if base else {}
+        below: dict[str, dict[str, bytes]] = {}
+        for path, data in files.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below.setdefault(name, {})[rest] = data
+            else:
+                entries[name] = Entry(FILE, self._write("blob", data))
+        for name, inner in below.items():
+            old = entries.get(name)
+            subtree = old.oid if old and old.mode == TREE else None
+            entries[name] = Entry(TREE, self.with_files(subtree, inner))
+        return self.tree(entries)
+
+    def with_many_files(
+        self,
+        parent: str | None,
+        files: Mapping[str, bytes],
+        stamp: Stamp,
+        progress: Progress = no_progress,
+    ) -> str:
+        """As `with_files` on the tree of the commit `parent`, written as one pack."""
+        script, quarantine = self._scratch / "import", self._scratch / "objects"
+        (quarantine / "pack").mkdir(parents=True, exist_ok=True)
+        message = stamp.message.encode()
+        with script.open("wb") as out:
+            out.write(b"commit refs/kistore/import\nmark :1\n")
+            out.write(os.fsencode(f"author {stamp.author}\ncommitter {stamp.committer}\n"))
+            out.write(b"data %d\n%s\n" % (len(message), message))
+            if parent:
+                out.write(f"from {parent}\n".encode())
+            for path in tracked(sorted(files), progress, "Writing", len(files)):
+                data = files[path]
+                out.write(b"M 100644 inline %s\ndata %d\n%s\n" % (path.encode(), len(data), data))
+            out.write(b"\nget-mark :1\nreset refs/kistore/import\n\ndone\n")
+        # The pack is built aside, so that a killed import leaves nothing among git's objects.
+        escaped = str(self.repo.objects_dir).replace("\\", "\\\\").replace('"', '\\"')
+        aside = {
+            "GIT_OBJECT_DIRECTORY": str(quarantine),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{escaped}"',
+        }
+        command = (*DURABLE, "-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--done")
+        progress("Packing", 0, None)
+        with script.open("rb") as source:
+            commit = self.repo.run(*command, stdin=source, env=aside, pass_fds=[self._lock])
+        packs = self.repo.objects_dir / "pack"
+        for file in sorted((quarantine / "pack").iterdir(), key=lambda f: f.suffix == ".idx"):
+            file.replace(packs / file.name)
+        flush_folder(packs)
+        return self.objects.tree_of(commit)
+
+    def stamp(self, message: str) -> Stamp:
+        env = _missing_identity(self.repo)
+        author, committer = (self.repo.run("var", f"GIT_{role}_IDENT", env=env) for role in _ROLES)
+        return Stamp(author, committer, message.rstrip("\n") + "\n")
+
+    def commit(self, tree: str, parents: list[str], stamp: Stamp, key: str | None = None) -> str:
+        """Signed with the SSH key `key` if one is given, else as commit.gpgsign says."""
+        env = _missing_identity(self.repo)
+        for role, ident in zip(_ROLES, (stamp.author, stamp.committer), strict=True):
+            env[f"GIT_{role}_DATE"] = "@" + ident.rpartition("> ")[2]
+        settings = ("-c", "gpg.format=ssh") if key else ()
+        signing = [f"-S{key or ''}"] if key or self.repo.enabled("commit.gpgsign") else []
+        links = [word for parent in parents for word in ("-p", parent)]
+        command = (*DURABLE, *settings, "commit-tree", *signing, *links, tree)
+        try:
+            return self.repo.run(*command, feed=stamp.message.encode(), env=env)
+        except GitError as error:
+            if signing and not key:
+                raise StoreError(
+                    f"commit.gpgsign is set, and the commit could not be signed: {error.said}"
+                ) from None
+            raise
+
+
+def _missing_identity(repo: Repository) -> dict[str, str]:
+    """A fresh machine has no git identity, and git's guess would publish a host name."""
+    env = {}
+    for role in _ROLES:
+        for part, fallback in _FALLBACK_IDENTITY.items():
+            variable, setting = f"GIT_{role}_{part}", part.lower()
+            given = (
+                repo.env.get(variable)
+                or repo.config.get(f"{role.lower()}.{setting}")
+                or repo.config.get(f"user.{setting}")
+                or (part == "EMAIL" and repo.env.get("EMAIL"))
+            )
+            if not given:
+                env[variable] = fallback
+    return env
+
+
+def flush_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

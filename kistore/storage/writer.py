@@ -1,0 +1,166 @@
+"""A write is one commit or nothing: objects first, then the checkout and index, then the ref."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from kistore.errors import StoreError
+from kistore.progress import Progress, no_progress
+from kistore.storage import journal, layout
+from kistore.storage.git import DURABLE, GitError, Repository
+from kistore.storage.locks import PATIENCE_SECONDS, IndexEdit, copy_index, index_lock, write_lock
+from kistore.storage.objects import Objects
+from kistore.storage.trees import BULK, Stamp, TreeWriter
+
+_ATTEMPTS = 20
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
+
+
+class HeadMoved(Exception):
+    """Another program committed first; the write is planned again on top of that."""
+
+
+class Draft(NamedTuple):
+    """Files by their path in records/, the commit's message, and the SSH key to sign it with."""
+
+    files: Mapping[str, bytes]
+    message: str
+    key: str | None = None
+
+
+class Writer:
+    def __init__(self, objects: Objects, lock: int, progress: Progress) -> None:
+        self.objects, self.repo = objects, objects.repo
+        self._lock, self._progress = lock, progress
+        self._scratch = self.repo.scratch_dir
+        self.trees = TreeWriter(objects, self._scratch, lock)
+
+    def commit(self, plan: Callable[[str | None], Draft]) -> str | None:
+        """Commit what `plan` asks for on top of HEAD, which it is given. None if nothing."""
+        for _ in range(_ATTEMPTS):
+            head = self.repo.resolve("HEAD")
+            draft = plan(head)
+            if not draft.files:
+                return None
+            self.refuse_if_unfinished()
+            stamp = self.trees.stamp(draft.message)
+            tree = self._tree(head, draft, stamp)
+            commit = self.trees.commit(tree, [head] if head else [], stamp, draft.key)
+            try:
+                self.advance(head, commit, draft.message.partition("\n")[0])
+            except HeadMoved:
+                continue
+            return commit
+        raise StoreError("the branch kept moving under this write; nothing was written, try again")
+
+    def stage(self, draft: Draft) -> None:
+        """Put the files in the checkout and the index, for the user's own commit."""
+        head = self.repo.resolve("HEAD")
+        tree = self._tree(head, draft, self.trees.stamp(draft.message))
+        self._check_out(head, tree, None, "")
+
+    def advance(self, head: str | None, commit: str, reason: str) -> None:
+        """Move HEAD to a commit that differs from it only in records/."""
+        if self.repo.work_tree:
+            self._check_out(head, self.objects.tree_of(commit), commit, reason)
+            return
+        journal.write_journal(self.repo, journal.Journal("", "", commit, []))
+        try:
+            self._move_head(head, commit, reason)
+        finally:
+            journal.close_journal(self.repo)
+
+    def refuse_if_unfinished(self) -> None:
+        for name, operation in _UNFINISHED.items():
+            if (self.repo.git_dir / name).exists():
+                raise StoreError(
+                    f"a git {operation} is in progress in {self.repo.directory}: "
+                    "finish or abort it first"
+                )
+
+    def _tree(self, head: str | None, draft: Draft, stamp: Stamp) -> str:
+        files = {f"{layout.ROOT}/{path}": data for path, data in draft.files.items()}
+        if len(files) >= BULK:
+            return self.trees.with_many_files(head, files, stamp, self._progress)
+        return self.trees.with_files(self.objects.tree_of(head), files)
+
+    def _check_out(self, head: str | None, tree: str, commit: str | None, reason: str) -> None:
+        # The index stays locked until the ref has moved, so no `git commit` can come between.
+        with index_lock(self.repo, self._scratch, self._lock) as index:
+            if self.repo.resolve("HEAD") != head and commit:
+                raise HeadMoved
+            old = self.objects.tree_of(head)
+            in_the_way = self._in_the_way(old, tree)
+            entry = journal.Journal(old, tree, commit, list(in_the_way))
+            journal.write_journal(self.repo, entry)
+            try:
+                self._take_over(index, in_the_way)
+                self._progress("Checking out", 0, None)
+                index.git("read-tree", "-m", "-u", "--no-recurse-submodules", old, tree)
+                index.publish()
+                if commit:
+                    self._move_head(head, commit, reason)
+            except BaseException:
+                (self._scratch / "index.lock").unlink(missing_ok=True)
+                journal.undo(self.repo, entry, IndexEdit(self.repo, self._scratch, self._lock))
+                journal.close_journal(self.repo)
+                raise
+            journal.close_journal(self.repo)
+
+    def _in_the_way(self, old: str, tree: str) -> dict[str, str]:
+        """Files already at paths that this write fills, with the index line of what goes there."""
+        return {
+            path: f"{new.mode} {new.oid}\t{path}\0"
+            for path, _, new in self.objects.changes(old, tree)
+            if new and os.path.lexists(f"{self.repo.work_tree}/{path}")
+        }
+
+    def _take_over(self, index: IndexEdit, in_the_way: dict[str, str]) -> None:
+        """A path has one rightful content, so what is there is the same bytes or damage."""
+        if in_the_way:
+            lines, paths = "".join(in_the_way.values()), "\0".join(in_the_way)
+            index.git("update-index", "-z", "--index-info", feed=os.fsencode(lines))
+            index.git("checkout-index", "-f", "-u", "-z", "--stdin", feed=os.fsencode(paths))
+
+    def _move_head(self, head: str | None, commit: str, reason: str) -> None:
+        patient = ("-c", f"core.filesRefLockTimeout={int(PATIENCE_SECONDS * 1000)}")
+        command = ("update-ref", "-m", f"kistore: {reason}", "HEAD", commit, head or "")
+        try:
+            # In a session of its own, git finishes and drops its locks even if our group is killed.
+            self.repo.run(
+                *DURABLE, *patient, *command, pass_fds=[self._lock], start_new_session=True
+            )
+        except GitError:
+            if self.repo.resolve("HEAD") != head:
+                raise HeadMoved from None
+            raise
+
+
+@contextmanager
+def writing(objects: Objects, progress: Progress = no_progress) -> Iterator[Writer]:
+    repo = objects.repo
+    with write_lock(repo) as lock:
+        journal.recover(repo, lock, PATIENCE_SECONDS)
+        repo.scratch_dir.mkdir(exist_ok=True)
+        try:
+            yield Writer(objects, lock, progress)
+        finally:
+            journal.clear_scratch(repo)
+
+
+def staged_tree(repo: Repository) -> str:
+    """The tree that `git commit` would record now."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="kistore-") as folder:
+        copy = Path(folder, "index")
+        copy_index(repo, copy)
+        return repo.run("write-tree", "--missing-ok", env={"GIT_INDEX_FILE": str(copy)})

@@ -1,0 +1,181 @@
+"""The `Store`: each command of the command line is one of its methods.
+
+Modules are imported where they are used, so that a command loads only what it needs.
+"""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from kistore.actions.access import Access
+from kistore.errors import NotFoundError, StoreError, UsageError
+from kistore.progress import Progress, no_progress
+from kistore.query.judge import Judge
+from kistore.storage.git import open_repository
+from kistore.storage.objects import Objects
+from kistore.views.checks import Verification
+from kistore.views.rankings import Ranking
+from kistore.views.records import Citation, RecordView
+from kistore.views.writes import AddResult, ObjectId
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+Addable = PathLike | Mapping[str, Any]
+
+
+def _python_warning(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
+
+
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        raise StoreError(f"{where}{error.strerror or error}") from error
+
+
+class Store:
+    """The store at or above `path`; else at $KISTORE_DIR; else at or above the current folder.
+
+    `warn` gets what a user should know but that stops nothing, and `progress` follows long work.
+    A Store holds nothing open, sees new commits at once, and may be shared between threads.
+    """
+
+    def __init__(
+        self,
+        path: PathLike | None = None,
+        *,
+        warn: Callable[[str], None] = _python_warning,
+        progress: Progress = no_progress,
+    ) -> None:
+        named = path if path is not None else os.environ.get("KISTORE_DIR") or None
+        with _disk_errors():
+            self._repo = open_repository(None if named is None else Path(named))
+        self._warn, self._progress = warn, progress
+
+    @property
+    def path(self) -> Path:
+        """The work tree's root, or a bare repository's folder."""
+        return self._repo.directory
+
+    @contextmanager
+    def _access(self) -> Iterator[Access]:
+        with _disk_errors(), Objects(self._repo.refreshed()) as objects:
+            access = Access(objects, self._warn, self._progress)
+            access.tidy()
+            yield access
+
+    def _ask(self, question: Callable[[Judge], T], at: str | None) -> T:
+        with self._access() as access:
+            return access.ask(question, at)
+
+    @classmethod
+    def init(cls, path: PathLike | None = None, *, bare: bool = False) -> Self:
+        """Make a store at `path`, or with no path in the repository that the caller is in."""
+        from kistore.actions.init import ensure_repository, initialise
+
+        folder = Path(path if path is not None else os.environ.get("KISTORE_DIR") or ".")
+        with _disk_errors():
+            repo = ensure_repository(folder.absolute(), bare=bare, enclosing=path is None)
+            initialise(repo)
+        return cls(repo.directory)
+
+    def add(
+        self,
+        *inputs: Addable | Sequence[Addable],
+        dry_run: bool = False,
+        commit: bool = True,
+        relabel: bool = False,
+        source: str | None = None,
+        license: str | None = None,
+        source_url: str | None = None,
+        attribution: str | None = None,
+        project: str | None = None,
+    ) -> AddResult:
+        """Store files, folders, "-" or parsed documents in one commit, or none of them."""
+        from kistore.actions.add import add_batch
+        from kistore.actions.credit import credit_project, credit_source
+        from kistore.formats.reading import read_all
+
+        if not commit and self._repo.work_tree is None:
+            raise UsageError("a bare store has no index to stage in, so it needs a commit")
+        with self._access() as access:
+            access.head()
+            batch = read_all(_flat(inputs), self._progress)
+            credit_source(batch, source, license, source_url, attribution)
+            credit_project(batch, project)
+            return add_batch(access, batch, dry_run=dry_run, commit=commit, relabel=relabel)
+
+    @staticmethod
+    def digest(*inputs: Addable | Sequence[Addable]) -> list[ObjectId]:
+        """The digest of each manifest in the inputs. Needs no store."""
+        from kistore.formats.reading import read_all
+
+        batch = read_all(_flat(inputs), no_progress)
+        return [ObjectId(digest, item.kind) for digest, item in batch.items.items()]
+
+    def cat(self, ref: str, *, at: str | None = None) -> bytes:
+        """The stored bytes, exactly."""
+        from kistore.query.refs import resolve_object
+
+        def read(judge: Judge) -> bytes:
+            digest = resolve_object(judge.snapshot, ref).digest
+            data = judge.snapshot.data(digest) or judge.snapshot.files.artifact(digest)
+            if data is None:
+                raise NotFoundError(f"{digest} is not in the store")
+            return data
+
+        return self._ask(read, at)
+
+    def show(self, ref: str, *, at: str | None = None) -> RecordView:
+        """Any object, resolved: a RunView for a run, a ServingRunView for a serving run."""
+        from kistore.query.records import subject_of, view_of
+
+        return self._ask(lambda judge: view_of(judge, subject_of(judge, ref)), at)
+
+    def bundle(self, ref: str, *, at: str | None = None) -> dict[str, Any]:
+        """The object with its parts and metadata, in a form that `add` reads back."""
+        from kistore.query.records import bundle_of, subject_of, view_of
+
+        return self._ask(lambda j: bundle_of(j.snapshot, view_of(j, subject_of(j, ref))), at)
+
+    def rank(
+        self, ref: str | None = None, *, limit: int | None = None, at: str | None = None
+    ) -> Ranking:
+        """The groups that `ref` leads to, or all. `limit` caps the groups, and the runs in each."""
+        from kistore.query.rankings import ranking
+
+        return self._ask(lambda judge: ranking(judge, ref, limit), at)
+
+    def cite(self, ref: str, *, format: str = "text", at: str | None = None) -> Citation:
+        """A citation as text, bibtex, csl or markdown."""
+        return self._citation(self.show(ref, at=at), format)
+
+    def _citation(self, view: RecordView, format: str = "text") -> Citation:
+        from kistore.actions.permalinks import permalink
+        from kistore.text.citations import citation
+
+        return citation(view, permalink(self._repo.refreshed(), view), format)
+
+    def verify(self, *, strict: bool = False, at: str | None = None) -> Verification:
+        """Check every committed file, the history and the work tree, without the cache."""
+        from kistore.storage.revisions import revision
+        from kistore.storage.verify import verify_store
+
+        with self._access() as access:
+            return verify_store(
+                access.objects,
+                revision(access.objects, at),
+                strict=strict,
+                work_tree=at is None,
+                progress=self._progress,
+            )
+
+
+def _flat(inputs: Sequence[Any]) -> list[Any]:
+    return [one for item in inputs for one in (item if isinstance(item, list | tuple) else [item])]

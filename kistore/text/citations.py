@@ -1,0 +1,119 @@
+"""Citing a record by its digest."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import NamedTuple
+from urllib.parse import quote
+
+from kistore.errors import UsageError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import dig, hex_of, present, short
+from kistore.manifests.naming import axes_text
+from kistore.text.quantities import place, quantity, statistic_of
+from kistore.text.words import latex, markdown, plain
+from kistore.views.records import Citation, RecordView, RunView, ServingRunView
+
+FORMATS = ("text", "bibtex", "csl", "markdown")
+
+
+class _Facts(NamedTuple):
+    title: str
+    sentences: list[str]
+    author: str | None
+    issued: str | None
+
+
+def citation(view: RecordView, permalink: str, format: str = "text") -> Citation:
+    if format not in FORMATS:
+        raise UsageError(f'unknown format "{format}": choose from {", ".join(FORMATS)}')
+    facts, accessed = _facts(view), datetime.now(UTC).date().isoformat()
+    url = quote(permalink, safe=":/%?=&#+@,;")
+    identity = f"{view.digest}" + (f", at commit {view.commit}" if view.commit else "")
+    note = ". ".join([*facts.sentences, identity])
+    if format == "bibtex":
+        text = _bibtex(view, facts, note, url, accessed)
+    elif format == "csl":
+        text = _csl(view, facts, note, url, accessed)
+    elif format == "markdown":
+        text = f"[{markdown(facts.title)}]({url}). {markdown(note)}. Accessed {accessed}."
+    else:
+        text = plain(f"{facts.title}. {note}. {url} Accessed {accessed}.")
+    return Citation(view.digest, view.commit, url, accessed, format, text)
+
+
+def _facts(view: RecordView) -> _Facts:
+    author = ", ".join(source.name for source in view.sources) or view.project
+    title, sentences, issued = view.title, [], view.published_at
+    if isinstance(view, RunView | ServingRunView):
+        issued = view.observed_at
+        sentences += [notice.rstrip(".") for notice in view.notices]
+    if isinstance(view, RunView):
+        title = _run_title(view)
+        if view.primary:
+            value = quantity(view.primary.value, view.primary.unit)
+            hardware = dig(view.parts["environment"].spec, "hardware", "product")
+            where = f" on {hardware}" if hardware else ""
+            sentences.append(f"{value} ({statistic_of(view.primary)}){where}")
+        standing = place(view.rank, view.group_size, view.excluded)
+        sentences.append(f"{standing[0].upper()}{standing[1:]}; evidence: {view.evidence}")
+    if author:
+        sentences.append(f"Reported by {author}")
+    return _Facts(title, sentences, author, issued)
+
+
+def _run_title(view: RunView) -> str:
+    implementation, workload = view.parts["implementation"], view.parts["workload"]
+    if implementation.spec is None or workload.spec is None:
+        return view.title
+    operation = view.parts["operation"].title
+    case = axes_text(workload.spec.get("axes", {})) or workload.title
+    return f"{implementation.title} · {operation}" + ("" if case == operation else f", {case}")
+
+
+def _bibtex(view: RecordView, facts: _Facts, note: str, url: str, accessed: str) -> str:
+    fields = present(
+        author=facts.author and f"{{{latex(facts.author)}}}",
+        title=f"{{{latex(facts.title)}}}",
+        year=facts.issued and facts.issued[:4],
+        howpublished=f"kistore {kinds.noun(view.kind)}",
+        note=f"{latex(note)}. Accessed {accessed}",
+        url=url,
+        urldate=accessed,
+    )
+    lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
+    return f"@misc{{kistore-{short(view.digest)},\n{lines}}}"
+
+
+def _csl(view: RecordView, facts: _Facts, note: str, url: str, accessed: str) -> str:
+    def date(text: str) -> dict[str, list[list[int]]]:
+        return {"date-parts": [[int(number) for number in text[:10].split("-")]]}
+
+    item = present(
+        id=f"kistore-{short(view.digest)}",
+        type="dataset",
+        title=facts.title,
+        author=facts.author and [{"literal": facts.author}],
+        issued=facts.issued and date(facts.issued),
+        accessed=date(accessed),
+        URL=url,
+        number=view.digest,
+        version=view.commit,
+        note=note,
+    )
+    return json.dumps([item], indent=2)
+
+
+def page_of(kind: str, digest: str) -> str:
+    """A record's page, relative to the site's root."""
+    folder = kinds.KINDS[kind].folder if kind in kinds.KINDS else "artifacts"
+    return f"{folder}/{hex_of(digest)}/"
+
+
+def hosted_file(remote_url: str, commit: str, path: str) -> str | None:
+    """A file's page on a git host whose addresses are known. Credentials never get into it."""
+    found = re.fullmatch(
+        r"(?:[a-z+]+://)?(?:[^/]*@)?(github\.com|gitlab\.com)(?::\d+/|[:/])([\w./-]+?)(?:\.git)?/?",
+        remote_url,
+    )
+    return f"https://{found[1]}/{found[2]}/blob/{commit}/{path}" if found else None

@@ -1,0 +1,54 @@
+"""Small pieces of wording, and making users' text safe to show."""
+
+import re
+
+# Controls, line separators, the marks that reorder text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#@!$]")
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "{": r"\textbraceleft{}",
+    "}": r"\textbraceright{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\textquotedbl{}",
+    "@": "{@}",
+    "[": "{[}",
+    "]": "{]}",
+    "µ": r"\textmu{}",
+    "±": r"\textpm{}",
+    "×": r"\texttimes{}",
+    "·": r"\textperiodcentered{}",
+} | {character: f"\\{character}" for character in "#$%&_"}
+
+
+def plain(text: str) -> str:
+    """One line that a terminal only displays: each control character is spelled out."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def plain_lines(text: str) -> str:
+    return "\n".join(map(plain, text.split("\n")))
+
+
+def markdown(text: str) -> str:
+    # A backslash does not stop a host from seeing a mention or an issue number; a joiner does.
+    escaped = _MARKDOWN.sub(r"\\\g<0>", plain(text))
+    return re.sub(r"[@#](?=\w)", "\\g<0>\u2060", escaped)
+
+
+def latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in plain(text))
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun if noun == "series" else f"{noun[:-1]}ies" if noun.endswith("cy") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def spaced(name: str) -> str:
+    """A camelCase field name as words."""
+    return re.sub(r"(?<=[a-z])[A-Z]", lambda found: f" {found[0].lower()}", name)

@@ -1,0 +1,1 @@
+"""The results that `Store` returns. `--json` prints them, with camelCase names."""

@@ -1,0 +1,69 @@
+"""Groups of comparable runs."""
+
+from dataclasses import dataclass
+
+from kistore.ranking.measurement import Direction
+
+
+@dataclass(frozen=True)
+class RankedRun:
+    """`vs_best` and `vs_baseline` say how many times better the run is: below 1 is worse."""
+
+    digest: str
+    rank: int
+    value: float
+    low: float | None
+    high: float | None
+    implementation: str
+    title: str
+    is_baseline: bool
+    vs_best: float | None
+    vs_baseline: float | None
+    evidence: str
+    observed_at: str
+    stale: bool
+    flags: list[str]
+
+
+@dataclass(frozen=True)
+class ExcludedRun:
+    digest: str
+    implementation: str
+    title: str
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class GroupHead:
+    """What the runs of a group share. The key is None until the workload is in the store."""
+
+    comparison_key: str | None
+    title: str
+    hardware: str
+    operation: str | None
+    workload: str
+    protocol: str
+    environment: str
+    metric: str | None
+    statistic: str | None
+    unit: str | None
+    direction: Direction
+
+
+@dataclass(frozen=True)
+class Group(GroupHead):
+    """`size` and `excluded_count` count every run, also where the lists were cut short."""
+
+    size: int
+    excluded_count: int
+    source_native: bool
+    runs: list[RankedRun]
+    excluded: list[ExcludedRun]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`total` counts every group, also where the list was cut short."""
+
+    total: int
+    groups: list[Group]

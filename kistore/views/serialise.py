@@ -1,0 +1,26 @@
+"""Results as JSON."""
+
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any
+
+
+def to_json(value: Any) -> Any:
+    """Plain JSON data. Field names become camelCase; the keys of a dict are data, and stay."""
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    if isinstance(value, dict):
+        return {key: to_json(item) for key, item in value.items()}
+    if names := _names(value.__class__):
+        return {camel: to_json(getattr(value, name)) for name, camel in names}
+    return value
+
+
+@cache
+def _names(kind: Any) -> list[tuple[str, str]]:
+    return [(f.name, _camel(f.name)) for f in fields(kind)] if is_dataclass(kind) else []
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)

@@ -1,0 +1,55 @@
+"""What commands that write report."""
+
+from dataclasses import dataclass
+
+from kistore.views.records import Primary, Rival
+
+
+@dataclass(frozen=True)
+class ObjectId:
+    digest: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    item: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Where a run stands in its group."""
+
+    digest: str
+    title: str
+    primary: Primary | None
+    rank: int | None
+    group_size: int
+    baseline: Rival | None
+    excluded: list[str]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """All but `runs` are None where the runs were not ranked."""
+
+    runs: int
+    groups: int | None
+    first: int | None
+    excluded: int | None
+
+
+@dataclass(frozen=True)
+class AddResult:
+    """`missing_parts` is `missing` with the kind expected. `placings` is empty for many runs."""
+
+    added: list[ObjectId]
+    existing: list[ObjectId]
+    relabelled: list[str]
+    missing: list[str]
+    missing_parts: list[ObjectId]
+    skipped: list[Skipped]
+    commit: str | None
+    placings: list[Placing]
+    summary: RunSummary
