@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kistore.errors import StoreError
+from kistore.manifests.canonical import digest_of
 from kistore.storage import layout
 from kistore.storage.git import Git, Repository, open_repository
 from kistore.storage.objects import Objects
@@ -31,12 +32,14 @@ def initialise(repo: Repository) -> str | None:
         def plan(head: str | None) -> Draft:
             records = objects.records_at(head)
             check_format(objects, records)
+            files: dict[str, bytes] = {}
             if holds_store(objects, records):
                 message = "Restore the store's support files"
             else:
                 message = "Start a kistore store"
                 _refuse_occupied(objects, head)
-            files = {
+                files = _copied_records(repo)
+            files |= {
                 name: data
                 for name, data in layout.SUPPORT_FILES.items()
                 if not (entry := objects.lookup(records, name)) or objects.read(entry.oid) != data
@@ -44,6 +47,20 @@ def initialise(repo: Repository) -> str | None:
             return Draft(files, message)
 
         return writer.commit(plan)
+
+
+def _copied_records(repo: Repository) -> dict[str, bytes]:
+    """The intact files of a store that came without its history, as in a downloaded archive."""
+    files = {}
+    if repo.work_tree:
+        root = repo.work_tree / layout.ROOT
+        for file in root.glob("*/*/*/*"):
+            path = file.relative_to(root).as_posix()
+            if (place := layout.place_of(path)) and file.is_file():
+                data = file.read_bytes()
+                if digest_of(data) == place.digest:
+                    files[path] = data
+    return files
 
 
 def _refuse_occupied(objects: Objects, head: str | None) -> None:
