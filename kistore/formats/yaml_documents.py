@@ -51,6 +51,8 @@ def yaml_documents(source: Input) -> Iterator[tuple[Any, Origin]]:
                 if (value := _Builder(events, origin).node(next(events))) is not None:
                     yield value, origin
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):
+            raise source.refuse(limits.NESTED_TOO_DEEP) from None
         mark = error.problem_mark
         where = f", at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise source.refuse(f"not valid YAML{where}: {error.problem}") from None

@@ -1,0 +1,50 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from kistore import Store
+from tests.support import PUBLISHED
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fresh_machine(tmp_path_factory):
+    """No git identity or setting, no agent, and this Python's kistore first on PATH."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("GIT_", "KISTORE_", "SSH_")) or name in ("EMAIL", "COLUMNS"):
+                patch.delenv(name)
+        config = tmp_path_factory.mktemp("home") / "gitconfig"
+        config.write_text("[init]\ndefaultBranch = main\n[gc]\nautoDetach = false\n")
+        patch.setenv("GIT_CONFIG_GLOBAL", str(config))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store.init(tmp_path / "store")
+
+
+@pytest.fixture
+def published(store):
+    """All five published groups."""
+    store.add(PUBLISHED / "parts", PUBLISHED / "rivals", PUBLISHED / "bundles")
+    return store
