@@ -10,7 +10,7 @@ from kistore.errors import (
     UsageError,
 )
 from kistore.store import Store
-from kistore.views.checks import Fault, Verification
+from kistore.views.checks import Fault, PackVerification, Verification
 from kistore.views.rankings import ExcludedRun, Group, GroupHead, RankedRun, Ranking
 from kistore.views.records import (
     Artifact,
@@ -24,7 +24,15 @@ from kistore.views.records import (
     Source,
 )
 from kistore.views.serialise import to_json
-from kistore.views.writes import AddResult, ObjectId, Placing, RunSummary, Skipped
+from kistore.views.writes import (
+    AddResult,
+    ObjectId,
+    PackResult,
+    Placing,
+    RunSummary,
+    Skipped,
+    SyncResult,
+)
 
 __all__ = [
     "AddResult",
@@ -40,6 +48,8 @@ __all__ = [
     "KistoreError",
     "NotFoundError",
     "ObjectId",
+    "PackResult",
+    "PackVerification",
     "Part",
     "Placing",
     "Primary",
@@ -54,6 +64,7 @@ __all__ = [
     "Source",
     "Store",
     "StoreError",
+    "SyncResult",
     "UsageError",
     "Verification",
     "to_json",

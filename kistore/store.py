@@ -5,7 +5,7 @@ Modules are imported where they are used, so that a command loads only what it n
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -14,12 +14,12 @@ from kistore.actions.access import Access
 from kistore.errors import NotFoundError, StoreError, UsageError
 from kistore.progress import Progress, no_progress
 from kistore.query.judge import Judge
-from kistore.storage.git import open_repository
+from kistore.storage.git import Repository, open_repository
 from kistore.storage.objects import Objects
-from kistore.views.checks import Verification
+from kistore.views.checks import PackVerification, Verification
 from kistore.views.rankings import Ranking
 from kistore.views.records import Citation, RecordView
-from kistore.views.writes import AddResult, ObjectId
+from kistore.views.writes import AddResult, ObjectId, PackResult, SyncResult
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -75,7 +75,14 @@ class Store:
             return access.ask(question, at)
 
     @classmethod
-    def init(cls, path: PathLike | None = None, *, bare: bool = False) -> Self:
+    def init(
+        cls,
+        path: PathLike | None = None,
+        *,
+        bare: bool = False,
+        hooks: bool = True,
+        warn: Callable[[str], None] = _python_warning,
+    ) -> Self:
         """Make a store at `path`, or with no path in the repository that the caller is in."""
         from kistore.actions.init import ensure_repository, initialise
 
@@ -83,7 +90,13 @@ class Store:
         with _disk_errors():
             repo = ensure_repository(folder.absolute(), bare=bare, enclosing=path is None)
             initialise(repo)
-        return cls(repo.directory)
+        store = cls(repo.directory, warn=warn)
+        if hooks and repo.work_tree:
+            try:
+                store.hooks_install()
+            except StoreError as error:
+                warn(f"the pre-commit hook was not installed: {error}")
+        return store
 
     def add(
         self,
@@ -96,17 +109,23 @@ class Store:
         source_url: str | None = None,
         attribution: str | None = None,
         project: str | None = None,
+        attach: Sequence[PathLike] = (),
     ) -> AddResult:
         """Store files, folders, "-" or parsed documents in one commit, or none of them."""
         from kistore.actions.add import add_batch
+        from kistore.actions.attaching import label_attachments, read_attachments
         from kistore.actions.credit import credit_project, credit_source
+        from kistore.formats.batch import Batch
         from kistore.formats.reading import read_all
 
         if not commit and self._repo.work_tree is None:
             raise UsageError("a bare store has no index to stage in, so it needs a commit")
         with self._access() as access:
             access.head()
-            batch = read_all(_flat(inputs), self._progress)
+            batch = Batch()
+            attached = read_attachments(_flat([attach]), batch)
+            read_all(_flat(inputs), batch, self._progress)
+            label_attachments(attached, batch)
             credit_source(batch, source, license, source_url, attribution)
             credit_project(batch, project)
             return add_batch(access, batch, dry_run=dry_run, commit=commit, relabel=relabel)
@@ -114,9 +133,10 @@ class Store:
     @staticmethod
     def digest(*inputs: Addable | Sequence[Addable]) -> list[ObjectId]:
         """The digest of each manifest in the inputs. Needs no store."""
+        from kistore.formats.batch import Batch
         from kistore.formats.reading import read_all
 
-        batch = read_all(_flat(inputs), no_progress)
+        batch = read_all(_flat(inputs), Batch(), no_progress)
         return [ObjectId(digest, item.kind) for digest, item in batch.items.items()]
 
     def cat(self, ref: str, *, at: str | None = None) -> bytes:
@@ -162,19 +182,76 @@ class Store:
 
         return citation(view, permalink(self._repo.refreshed(), view), format)
 
-    def verify(self, *, strict: bool = False, at: str | None = None) -> Verification:
-        """Check every committed file, the history and the work tree, without the cache."""
+    def verify(
+        self,
+        *,
+        staged: bool = False,
+        range: str | None = None,
+        strict: bool = False,
+        at: str | None = None,
+    ) -> Verification:
+        """Check the files, history and work tree; or only what is staged, or a range A..B."""
+        from kistore.storage.gates import verify_range, verify_staged
         from kistore.storage.revisions import revision
         from kistore.storage.verify import verify_store
 
+        if staged + (range is not None) + (at is not None) > 1:
+            raise UsageError("give at most one of --staged, --range and --at")
         with self._access() as access:
+            objects = access.objects
+            if staged:
+                return verify_staged(objects, strict=strict)
+            if range is not None:
+                return verify_range(objects, range, strict=strict)
             return verify_store(
-                access.objects,
-                revision(access.objects, at),
+                objects,
+                revision(objects, at),
                 strict=strict,
                 work_tree=at is None,
                 progress=self._progress,
             )
+
+    @staticmethod
+    def verify_pack(path: PathLike, *, strict: bool = False) -> PackVerification:
+        """Check a pack, and rank its runs from its own contents. Needs no store."""
+        from kistore.actions.packing import verify_pack
+        from kistore.formats.inputs import open_input
+
+        return verify_pack(open_input(os.fspath(path)), strict=strict)
+
+    def hooks_install(self, *, server: bool = False) -> Path:
+        """Install pre-commit; or pre-receive, on a server or in a bare store."""
+        from kistore.storage.hooks import install_hook
+
+        name = "pre-receive" if server or self._repo.is_bare else "pre-commit"
+        with self._access() as access:
+            return install_hook(access.repo, name)
+
+    @staticmethod
+    def _check_for_hook(pushed: Iterable[str] | None) -> Verification:
+        """In the repository that git runs the hook in, whatever $KISTORE_DIR says."""
+        from kistore.storage.gates import verify_push, verify_staged
+
+        with _disk_errors(), Objects(Repository(Path.cwd(), ambient=True)) as objects:
+            return verify_staged(objects) if pushed is None else verify_push(objects, pushed)
+
+    def sync(self, remote: str | None = None, *, branch: str | None = None) -> SyncResult:
+        """Fetch, verify, merge and push, trying again while others push first."""
+        from kistore.storage.remote import Remote
+        from kistore.storage.sync import Sync
+        from kistore.storage.writer import writing
+
+        if remote and os.path.isdir(remote) and f"remote.{remote}.url" not in self._repo.config:
+            remote = os.path.abspath(remote)
+        with self._access() as access, writing(access.objects, self._progress) as writer:
+            return Sync(writer, Remote(access.repo, remote, branch)).run()
+
+    def pack(self, *refs: str, output: PathLike, at: str | None = None) -> PackResult:
+        """Write the records with their parts, labels, artifacts and rivals to one file."""
+        from kistore.actions.packing import gather, write_pack
+
+        with self._access() as access:
+            return write_pack(access.ask(lambda judge: gather(judge, refs), at), Path(output))
 
 
 def _flat(inputs: Sequence[Any]) -> list[Any]:

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, opened, report
+from kistore.cli.common import AsJson, opened, report, text_option
 from kistore.cli.output import Screen, Styled
 from kistore.manifests.kinds import noun
 from kistore.store import Store
-from kistore.text.quantities import against, headline, place
+from kistore.text.quantities import standing_lines
 from kistore.text.words import counted
 from kistore.views.writes import AddResult, ObjectId, Placing
 
@@ -18,11 +18,6 @@ Paths = Annotated[
 ]
 
 _MOST_LISTED = 8
-
-
-def _text(flag: str, metavar: str, help: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(flag, metavar=metavar, help=help)
-    return option
 
 
 def add(
@@ -35,14 +30,24 @@ def add(
     relabel: Annotated[
         bool, typer.Option("--relabel", help="Replace the labels of objects already stored.")
     ] = False,
-    source: Annotated[str | None, _text("--source", "NAME", "Who published the results.")] = None,
-    license: Annotated[str | None, _text("--license", "SPDX", "The source's licence.")] = None,
-    source_url: Annotated[str | None, _text("--source-url", "URL", "The source's page.")] = None,
+    source: Annotated[
+        str | None, text_option("--source", "NAME", "Who published the results.")
+    ] = None,
+    license: Annotated[
+        str | None, text_option("--license", "SPDX", "The source's licence.")
+    ] = None,
+    source_url: Annotated[
+        str | None, text_option("--source-url", "URL", "The source's page.")
+    ] = None,
     attribution: Annotated[
-        str | None, _text("--attribution", "TEXT", "The credit that the source asks for.")
+        str | None, text_option("--attribution", "TEXT", "The credit that the source asks for.")
     ] = None,
     project: Annotated[
-        str | None, _text("--project", "NAME", "The project that the implementations belong to.")
+        str | None,
+        text_option("--project", "NAME", "The project that the implementations belong to."),
+    ] = None,
+    attach: Annotated[
+        list[str] | None, text_option("--attach", "FILE", "A log, source or samples to store too.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -61,6 +66,7 @@ def add(
             source_url=source_url,
             attribution=attribution,
             project=project,
+            attach=attach or (),
         )
     verb = "Would add" if dry_run else "Staged" if no_commit else "Added"
     report(result, as_json, lambda screen, result: _render(screen, result, verb))
@@ -114,12 +120,8 @@ def _render_placing(screen: Screen, placing: Placing) -> None:
     screen.line()
     screen.paragraph(placing.title, "bold")
     screen.line("  ", Styled(placing.digest, "cyan"))
-    standing = place(placing.rank, placing.group_size, placing.excluded)
-    if placing.primary:
-        screen.paragraph(headline(placing.primary), indent=2)
-        if placing.baseline and placing.rank:
-            standing += f" · {against(placing.baseline, placing.primary)}"
-    screen.paragraph(standing, "green" if placing.rank == 1 else "none", indent=2)
+    for line in standing_lines(placing):
+        screen.paragraph(line, indent=2)
 
 
 def _render_some(screen: Screen, title: str, rows: list[tuple[str, str]]) -> None:

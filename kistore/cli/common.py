@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -21,9 +21,17 @@ At = Annotated[
 ]
 
 
+def text_option(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help)
+
+
 def directory(context: typer.Context) -> str | None:
     named: str | None = context.find_root().params.get("directory")
     return named
+
+
+def warn(message: str) -> None:
+    tell(f"warning: {message}")
 
 
 @contextmanager
@@ -31,12 +39,12 @@ def opened(context: typer.Context) -> Iterator[Store]:
     """The store, with a progress bar that is gone by the time results are printed."""
     bar = ProgressBar()
 
-    def warn(message: str) -> None:
+    def warn_clearly(message: str) -> None:
         bar.clear()
-        tell(f"warning: {message}")
+        warn(message)
 
     try:
-        yield Store(directory(context), warn=warn, progress=bar)
+        yield Store(directory(context), warn=warn_clearly, progress=bar)
     finally:
         bar.clear()
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, directory
+from kistore.cli.common import AsJson, directory, warn
 from kistore.cli.output import print_json, write
 from kistore.store import Store
 from kistore.text.words import plain
@@ -14,14 +14,20 @@ def init(
     context: typer.Context,
     folder: Annotated[str | None, typer.Argument(metavar="[DIR]")] = None,
     bare: Annotated[bool, typer.Option("--bare", help="No work tree, as on a server.")] = False,
+    no_hooks: Annotated[
+        bool, typer.Option("--no-hooks", help="Do not install the pre-commit hook.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a store, and a repository if there is none.
 
     Example: kistore init results
     """
-    store = Store.init(folder or directory(context), bare=bare)
+    store = Store.init(folder or directory(context), bare=bare, hooks=not no_hooks, warn=warn)
     if as_json:
         print_json({"path": str(store.path)})
     else:
-        write(plain(f"The store in {store.path} is ready. Next: kistore add FILE"))
+        step = (
+            "To check pushes: kistore hooks install --server" if bare else "Next: kistore add FILE"
+        )
+        write(plain(f"The store in {store.path} is ready. {step}"))

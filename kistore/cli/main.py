@@ -21,6 +21,9 @@ COMMANDS = {
     "cite": "show",
     "rank": "rank",
     "verify": "verify",
+    "hooks": "hooks",
+    "sync": "exchange",
+    "pack": "exchange",
 }
 
 _INTERRUPTED = 130

@@ -121,8 +121,8 @@ class Screen:
                     pieces += [gap, cell, "  "] if align[n] == ">" else [cell, gap, "  "]
                 self.line(*pieces)
 
-    def show(self) -> None:
-        write("\n".join(self._lines))
+    def show(self, stream: IO[str] | None = None) -> None:
+        write("\n".join(self._lines), stream)
 
 
 def cells(text: str) -> int:

@@ -4,14 +4,23 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, At, opened, report
+from kistore.cli.common import AsJson, At, opened, report, text_option
 from kistore.cli.output import Screen, Styled
+from kistore.errors import UsageError
+from kistore.store import Store
+from kistore.text.quantities import standing_lines
 from kistore.text.words import counted
-from kistore.views.checks import Fault, Verification
+from kistore.views.checks import Fault, PackVerification, Verification
+from kistore.views.records import RecordView, RunView
 
 
 def verify(
     context: typer.Context,
+    pack: Annotated[
+        str | None, typer.Argument(metavar="[PACK]", help="A pack to check; needs no store.")
+    ] = None,
+    staged: Annotated[bool, typer.Option("--staged", help="Check only what is staged.")] = False,
+    span: Annotated[str | None, text_option("--range", "A..B", "Check only these commits.")] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Also fail on objects that this version cannot read.")
     ] = False,
@@ -22,14 +31,24 @@ def verify(
 
     Example: kistore verify --strict
     """
-    with opened(context) as store:
-        result = store.verify(strict=strict, at=at)
+    result: Verification
+    if pack is None:
+        with opened(context) as store:
+            result = store.verify(staged=staged, range=span, strict=strict, at=at)
+    elif staged or span or at:
+        raise UsageError("a pack is checked whole: leave out --staged, --range and --at")
+    else:
+        result = Store.verify_pack(pack, strict=strict)
     report(result, as_json, render_verification)
     if not result.ok:
         raise typer.Exit(1)
 
 
 def render_verification(screen: Screen, result: Verification) -> None:
+    if isinstance(result, PackVerification) and result.subjects:
+        for view in result.subjects:
+            _render_subject(screen, view)
+        screen.paragraph(f"Ranks are derived from this pack, made at commit {result.commit}.")
     for found in result.notices:
         _render_fault(screen, found, "yellow")
     for found in result.faults:
@@ -41,6 +60,18 @@ def render_verification(screen: Screen, result: Verification) -> None:
         facts.append(f"{counted(len(result.missing), 'part')} referred to but missing")
     verdict = Styled("OK", "green") if result.ok else Styled("FAILED", "red")
     screen.line(verdict, f": {', '.join(facts)}.")
+
+
+def _render_subject(screen: Screen, view: RecordView) -> None:
+    screen.paragraph(view.title, "bold")
+    screen.line("  ", Styled(view.digest, "cyan"))
+    if isinstance(view, RunView):
+        for notice in view.notices:
+            screen.paragraph(notice, "yellow", indent=2)
+        for line in standing_lines(view):
+            screen.paragraph(line, indent=2)
+        screen.paragraph(f"{view.evidence}: {view.evidence_reason}", indent=2)
+    screen.line()
 
 
 def _render_fault(screen: Screen, found: Fault, colour: str) -> None:

@@ -6,6 +6,7 @@ from kistore.errors import InputError
 from kistore.manifests import kinds
 from kistore.manifests.breach import Breach, Location, field_path
 from kistore.manifests.canonical import Json, digest_of
+from kistore.manifests.files import with_file_digests
 from kistore.manifests.labels import merged
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
 from kistore.manifests.validation import Record, read_document, valid_label
@@ -40,6 +41,8 @@ class Batch:
     def __init__(self) -> None:
         self.items: dict[str, Item] = {}
         self.artifacts: dict[str, bytes] = {}
+        # The digests of attached files, by the names that a manifest may call them.
+        self.attached: dict[str, str] = {}
         self.labels: dict[str, Json] = {}
         self.skipped: list[Skipped] = []
         # The first place at which each digest is pointed at in each way.
@@ -47,6 +50,8 @@ class Batch:
 
     def add_document(self, document: Any, origin: Origin) -> Record:
         """A manifest, with or without metadata."""
+        if self.attached:
+            document = with_file_digests(document, self.attached)
         try:
             record, metadata = read_document(document)
         except Breach as breach:

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from typing import IO, Any, cast
 
 from kistore.errors import InputError
 from kistore.manifests.limits import MAX_DOCUMENT_BYTES, MIB
+
+PACK_MAGIC = b"\x84\x66kipack"
 
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _MARKS = (
@@ -47,6 +50,10 @@ class Input:
     @property
     def suffix(self) -> str:
         return self.plain_name.suffix.lower()
+
+    @property
+    def is_pack(self) -> bool:
+        return self.head_bytes.startswith(PACK_MAGIC) or self.suffix == ".kipack"
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
@@ -131,3 +138,16 @@ class Input:
             limit = MAX_DOCUMENT_BYTES // MIB
             raise self.refuse(f"one document is at most {limit} MiB; use JSON Lines for more")
         return text
+
+
+def open_input(name: str) -> Input:
+    """A file, a pipe, or - for standard input."""
+    if name == "-":
+        return Input("stdin", data=sys.stdin.buffer.read())
+    try:
+        if Path(name).is_file():
+            Path(name).open("rb").close()
+            return Input(name, Path(name))
+        return Input(name, data=Path(name).read_bytes())  # A pipe can be read only once.
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror}") from None

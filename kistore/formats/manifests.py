@@ -5,7 +5,7 @@ from typing import Any
 from kistore.formats.batch import Batch, Origin
 from kistore.manifests import kinds
 from kistore.manifests.breach import quoted, unknown_field
-from kistore.manifests.canonical import Json, dig
+from kistore.manifests.canonical import Json, dig, with_field
 from kistore.manifests.validation import Record
 
 # A bundle's fields with the kinds that each takes, a part before whatever points at it.
@@ -83,7 +83,7 @@ def _filled(document: Any, parts: dict[str, Record], origin: Origin) -> Any:
             path = ("spec", *pointer.path)
             given = dig(document, *path)
             if given is None:
-                document = _with(document, path, part.digest)
+                document = with_field(document, path, part.digest)
             elif given != part.digest:
                 raise origin.at(*path).refuse(
                     f"is {quoted(given)}, but the bundle's {pointer.role} has the digest "
@@ -91,16 +91,6 @@ def _filled(document: Any, parts: dict[str, Record], origin: Origin) -> Any:
                     "have it filled in"
                 )
     return document
-
-
-def _with(value: Any, path: tuple[str, ...], digest: str) -> Any:
-    """A copy: YAML aliases share objects, and a caller's dict is not ours to change."""
-    if not isinstance(value, dict):
-        return value
-    key, rest = path[0], path[1:]
-    return value | {
-        key: _with(value.get(key, {}), rest, digest) if rest else value.get(key, digest)
-    }
 
 
 def _read_submission(submission: Json, origin: Origin, batch: Batch) -> None:

@@ -1,7 +1,6 @@
 """From what the user named to a batch: files, folders, standard input, or parsed documents."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,38 +9,31 @@ from kistore.errors import InputError
 from kistore.formats import manifests
 from kistore.formats.batch import Batch, Origin
 from kistore.formats.documents import documents
-from kistore.formats.inputs import Input
+from kistore.formats.inputs import Input, open_input
 from kistore.progress import Progress, tracked
 
-_READ_IN_FOLDERS = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+_READ_IN_FOLDERS = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".kipack")
 
 
-def read_all(given: Iterable[Any], progress: Progress) -> Batch:
-    batch = Batch()
+def read_all(given: Iterable[Any], batch: Batch, progress: Progress) -> Batch:
     for number, item in enumerate(given, 1):
         if isinstance(item, Mapping):
             manifests.read_document(dict(item), Origin(f"argument {number}"), batch)
             continue
-        for source in _inputs(os.fspath(item), batch):
-            for document, origin in tracked(documents(source), progress, "Reading"):
-                manifests.read_document(document, origin, batch)
+        name = os.fspath(item)
+        for source in _folder(Path(name), batch) if os.path.isdir(name) else [open_input(name)]:
+            _read(source, batch, progress)
     return batch
 
 
-def _inputs(name: str, batch: Batch) -> Iterator[Input]:
-    path = Path(name)
-    if name == "-":
-        yield Input("stdin", data=sys.stdin.buffer.read())
-    elif path.is_dir():
-        yield from _folder(path, batch)
-    elif path.is_file():
-        yield Input(name, path)
-    else:
-        try:
-            data = path.read_bytes()  # A pipe, which can be read only once.
-        except OSError as error:
-            raise InputError(f"{name}: cannot be read: {error.strerror}") from None
-        yield Input(name, data=data)
+def _read(source: Input, batch: Batch, progress: Progress) -> None:
+    if source.is_pack:
+        from kistore.formats.pack import read_pack
+
+        read_pack(source, batch)
+        return
+    for document, origin in tracked(documents(source), progress, "Reading"):
+        manifests.read_document(document, origin, batch)
 
 
 def _folder(folder: Path, batch: Batch) -> Iterator[Input]:

@@ -80,3 +80,12 @@ def dig(value: Any, *path: str) -> Any:
 def present(**fields: Any) -> Json:
     """The fields that have a value: in a manifest, an absent field stays absent."""
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def with_field(value: Any, path: tuple[str, ...], field: Any) -> Any:
+    """A copy with `field` at `path` unless something is there. YAML aliases share objects."""
+    if not isinstance(value, dict):
+        return value
+    key, rest = path[0], path[1:]
+    inner = with_field(value.get(key, {}), rest, field) if rest else value.get(key, field)
+    return value | {key: inner}

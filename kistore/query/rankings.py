@@ -24,6 +24,7 @@ _GROUPS_OF = {
     kinds.PROTOCOL: "protocol = ?",
     kinds.ENVIRONMENT: "environment = ?",
 }
+RANKED_KINDS = frozenset(_GROUPS_OF)
 
 
 def groups_of(
@@ -41,7 +42,7 @@ def groups_of(
 
 
 def group_target(snapshot: Snapshot, ref: str | None) -> refs.Target | None:
-    return None if ref is None else refs.resolve(snapshot, ref, _GROUPS_OF)
+    return None if ref is None else refs.resolve(snapshot, ref, RANKED_KINDS)
 
 
 def ranking(judge: Judge, ref: str | None, limit: int | None) -> Ranking:

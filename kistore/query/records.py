@@ -1,13 +1,13 @@
 """One object with its references followed and its labels applied."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
 from kistore.errors import UsageError
 from kistore.manifests import kinds
-from kistore.manifests.canonical import Json, dig, present, short
+from kistore.manifests.canonical import Json, dig, short
+from kistore.manifests.files import files_in
 from kistore.manifests.labels import metadata_of
 from kistore.query import refs
 from kistore.query.judge import Judge
@@ -16,14 +16,6 @@ from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.trust.evidence import LEVELS, is_stale
 from kistore.views.records import Artifact, Part, RecordView, RunView, ServingRunView, Source
-
-# Where a spec names a file by digest, and the file's role.
-_FILES_IN_SPEC = (
-    (("timing", "rawSamples"), "samples"),
-    (("evidence", "rawSamples"), "samples"),
-    (("evidence", "logs"), "logs"),
-    (("reference", "artifact"), "reference"),
-)
 
 
 def subject_of(judge: Judge, ref: str) -> refs.Target:
@@ -126,12 +118,17 @@ def parts_of(snapshot: Snapshot, kind: str, spec: Json) -> dict[str, Part]:
     return parts
 
 
-def project_title(snapshot: Snapshot, digest: str) -> str | None:
-    project: str | None = snapshot.label(digest).get("project")
-    for other in snapshot.with_term("name", project) if project else ():
-        if snapshot.kind(other) == kinds.PROJECT:
-            return str(dig(snapshot.spec(other), "name"))
-    return project
+def project_digest(snapshot: Snapshot, owned: str) -> str | None:
+    """The SoftwareProject that an object's label names, if the store has one of that name."""
+    project = snapshot.label(owned).get("project")
+    named = snapshot.with_term("name", project) if project else ()
+    return min((digest for digest in named if snapshot.kind(digest) == kinds.PROJECT), default=None)
+
+
+def project_title(snapshot: Snapshot, owned: str) -> str | None:
+    digest = project_digest(snapshot, owned)
+    title: str | None = dig(snapshot.spec(digest), "name") if digest else None
+    return title or snapshot.label(owned).get("project")
 
 
 def sources_of(snapshot: Snapshot, digest: str, native: str | None) -> list[Source]:
@@ -160,7 +157,7 @@ def source_view(source: Json) -> Source:
 def artifacts_of(snapshot: Snapshot, parts: list[Part]) -> list[Artifact]:
     found: dict[str, Json] = {}
     for part in parts:
-        for file in (*_files_in(part.spec), *snapshot.label(part.digest).get("artifacts", ())):
+        for file in (*files_in(part.spec), *snapshot.label(part.digest).get("artifacts", ())):
             found[file["digest"]] = file | found.get(file["digest"], {})
     return [
         Artifact(
@@ -173,18 +170,6 @@ def artifacts_of(snapshot: Snapshot, parts: list[Part]) -> list[Artifact]:
         )
         for digest, file in found.items()
     ]
-
-
-def _files_in(spec: Json | None) -> Iterator[Json]:
-    for path, role in _FILES_IN_SPEC:
-        if file := dig(spec, *path):
-            yield file | {"role": role}
-    if digest := dig(spec, "source", "contentDigest"):
-        about = {
-            "name": dig(spec, "source", "fileName"),
-            "sizeBytes": dig(spec, "source", "sizeBytes"),
-        }
-        yield {"digest": digest, "role": "source"} | present(**about)
 
 
 def bundle_of(snapshot: Snapshot, view: RecordView) -> Json:

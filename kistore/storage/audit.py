@@ -8,7 +8,7 @@ from kistore.manifests.validation import Record
 from kistore.storage import layout
 from kistore.storage.inspection import fault, inspect
 from kistore.storage.objects import Content
-from kistore.views.checks import Fault, Verification
+from kistore.views.checks import Fault, Verification, verdict
 
 
 class Audit:
@@ -22,15 +22,15 @@ class Audit:
         self._found_as = lru_cache(maxsize=1 << 17)(self._find)
 
     def examine(self, path: str, mode: str, content: Content | None) -> Record | None:
-        verdict = inspect(path, mode, content)
+        found = inspect(path, mode, content)
         if path not in layout.SUPPORT_FILES:
             self.objects += 1
-        if isinstance(verdict, Fault):
-            self.faults.append(verdict)
+        if isinstance(found, Fault):
+            self.faults.append(found)
             return None
-        if verdict:
-            self._follow(path, verdict)
-        return verdict
+        if found:
+            self._follow(path, found)
+        return found
 
     def _follow(self, path: str, record: Record) -> None:
         for pointer, target in kinds.references(record.kind, record.spec):
@@ -46,15 +46,7 @@ class Audit:
         return next((kind for kind in order if self._holds(layout.path_of(kind, digest))), None)
 
     def result(self, tolerated: frozenset[str]) -> Verification:
-        found = sorted(set(self.faults), key=lambda item: (item.path, item.code, item.message))
-        faults = [item for item in found if item.code not in tolerated]
-        return Verification(
-            ok=not faults,
-            objects=self.objects,
-            faults=faults,
-            notices=[item for item in found if item.code in tolerated],
-            missing=sorted(self.missing),
-        )
+        return verdict(self.objects, self.faults, self.missing, tolerated)
 
 
 @cache

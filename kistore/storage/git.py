@@ -163,6 +163,11 @@ class Repository(Git):
         """The full name of the branch that HEAD is on."""
         return self.ask("symbolic-ref", "-q", "HEAD")
 
+    def shallow_commits(self) -> set[str]:
+        """The commits whose parents a shallow clone lacks."""
+        listing = self.common_dir / "shallow"
+        return set(listing.read_text().split()) if listing.exists() else set()
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
 

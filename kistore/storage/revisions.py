@@ -15,7 +15,7 @@ class Revision(NamedTuple):
 def commit_named(objects: Objects, name: str) -> str:
     if commit := objects.repo.resolve(name):
         return commit
-    shallow = (objects.repo.common_dir / "shallow").exists()
+    shallow = objects.repo.shallow_commits()
     advice = "; this clone is shallow, so try `git fetch --unshallow`" if shallow else ""
     raise NotFoundError(f'"{name}" names no commit in this repository{advice}')
 

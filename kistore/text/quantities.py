@@ -1,6 +1,7 @@
 """Values, spreads and ratios as people read them."""
 
-from kistore.views.records import Primary, Rival
+from kistore.views.records import Primary, Rival, RunView
+from kistore.views.writes import Placing
 
 _NANOSECONDS_IN = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
@@ -89,3 +90,12 @@ def against(rival: Rival, primary: Primary) -> str:
 
 def place(rank: int | None, size: int, excluded: list[str]) -> str:
     return f"rank {rank} of {size}" if rank else f"not ranked: {', '.join(excluded)}"
+
+
+def standing_lines(run: Placing | RunView) -> list[str]:
+    standing = place(run.rank, run.group_size, run.excluded)
+    if run.primary is None:
+        return [standing]
+    if run.baseline and run.rank:
+        standing += f" · {against(run.baseline, run.primary)}"
+    return [headline(run.primary), standing]

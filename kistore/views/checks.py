@@ -1,13 +1,18 @@
 """What `verify` reports."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+from kistore.views.records import RecordView
 
 Code = Literal[
     "DIGEST_MISMATCH",
     "MISPLACED",
     "NOT_CANONICAL",
+    "PACK",
     "REMOVED",
+    "REWRITE",
     "SCHEMA",
     "STRAY",
     "SUPPORT_FILE",
@@ -38,3 +43,20 @@ class Verification:
     faults: list[Fault]
     notices: list[Fault]
     missing: list[str]
+
+
+@dataclass(frozen=True)
+class PackVerification(Verification):
+    """`subjects` are what the pack was made for, ranked from its own contents."""
+
+    commit: str | None
+    subjects: list[RecordView]
+
+
+def verdict(
+    objects: int, found: Iterable[Fault], missing: Iterable[str], tolerated: frozenset[str]
+) -> Verification:
+    ordered = sorted(set(found), key=lambda item: (item.path, item.code, item.message))
+    faults = [item for item in ordered if item.code not in tolerated]
+    notices = [item for item in ordered if item.code in tolerated]
+    return Verification(not faults, objects, faults, notices, sorted(missing))

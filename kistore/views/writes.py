@@ -53,3 +53,24 @@ class AddResult:
     commit: str | None
     placings: list[Placing]
     summary: RunSummary
+
+
+@dataclass(frozen=True)
+class SyncResult:
+    """`received` and `sent` count objects, receipts included. `commit` is HEAD afterwards."""
+
+    received: int
+    sent: int
+    remote: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class PackResult:
+    """`digest` is the sha256 of the file."""
+
+    path: str
+    digest: str
+    size_bytes: int
+    objects: int
+    subjects: list[str]

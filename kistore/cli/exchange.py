@@ -1,0 +1,57 @@
+"""kistore sync and kistore pack: records on their way to others."""
+
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import REF_HELP, AsJson, At, opened, report
+from kistore.cli.output import Screen
+from kistore.text.quantities import quantity
+from kistore.text.words import counted
+from kistore.views.writes import PackResult, SyncResult
+
+
+def sync(
+    context: typer.Context,
+    remote: Annotated[str | None, typer.Argument(metavar="[REMOTE]")] = None,
+    branch: Annotated[
+        str | None, typer.Option("--branch", metavar="NAME", help="The remote's branch.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fetch, verify, merge and push, trying again if others push first.
+
+    Example: kistore sync origin
+    """
+
+    def render(screen: Screen, result: SyncResult) -> None:
+        received = counted(result.received, "object")
+        screen.paragraph(
+            f"In step with {result.remote}: received {received}, sent {result.sent:,}."
+        )
+
+    with opened(context) as store:
+        result = store.sync(remote, branch=branch)
+    report(result, as_json, render)
+
+
+def pack(
+    context: typer.Context,
+    refs: Annotated[list[str], typer.Argument(metavar="REF...", help=REF_HELP)],
+    output: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help="Where to write.")],
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write records, with their parts and rivals, to one file that verifies offline.
+
+    Example: kistore pack 65e01fad -o paper.kipack
+    """
+
+    def render(screen: Screen, result: PackResult) -> None:
+        size = quantity(result.size_bytes, "bytes")
+        screen.line(f"Wrote {result.path}: {counted(result.objects, 'object')}, {size}.")
+        screen.line(result.digest)
+
+    with opened(context) as store:
+        result = store.pack(*refs, output=output, at=at)
+    report(result, as_json, render)

@@ -1,0 +1,115 @@
+"""A pack: records with all that is needed to check them, in one deterministic CBOR file."""
+
+import re
+from typing import Any, NamedTuple
+
+import cbor2
+import orjson
+from blake3 import blake3
+
+from kistore.errors import InputError
+from kistore.formats.batch import Batch, Origin, checked_label
+from kistore.formats.inputs import PACK_MAGIC, Input
+from kistore.manifests.canonical import Json, canonical, digest_of
+from kistore.manifests.limits import MAX_ARTIFACT_BYTES, MAX_DOCUMENT_BYTES, MIB
+from kistore.storage import layout
+from kistore.storage.inspection import inspect
+from kistore.storage.objects import FILE, Content
+from kistore.views.checks import Fault
+
+_NAME, _VERSION = "kipack", 1
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_TOO_LARGE = f"a pack is at most {MAX_DOCUMENT_BYTES // MIB} MiB"
+
+
+class Pack(NamedTuple):
+    """`subjects` are what it was made for, and `files` are by their path in records/."""
+
+    commit: str
+    subjects: list[str]
+    files: dict[str, bytes]
+    labels: dict[str, Json]
+
+    def content(self, path: str) -> Content:
+        data = self.files[path]
+        return Content(digest_of(data), data if len(data) <= MAX_ARTIFACT_BYTES else None)
+
+
+def encode(pack: Pack) -> bytes:
+    labels = {digest: canonical(label) for digest, label in pack.labels.items()}
+    body = cbor2.dumps(pack._asdict() | {"labels": labels}, canonical=True)
+    if len(body) > MAX_DOCUMENT_BYTES - 64:
+        raise InputError(f"{_TOO_LARGE}: pack fewer records at a time")
+    return cbor2.dumps([_NAME, _VERSION, blake3(body).digest(), body], canonical=True)
+
+
+def decode(source: Input) -> Pack:
+    with source.binary() as stream:
+        data = stream.read(MAX_DOCUMENT_BYTES + 1)
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise source.refuse(_TOO_LARGE)
+    if not data.startswith(PACK_MAGIC):
+        raise source.refuse("is not a pack, or its first bytes were altered")
+    damaged = source.refuse("the pack is truncated or was altered; get it again")
+    match _loaded(data):
+        case [_, int(version), bytes(checksum), bytes(body)] if blake3(body).digest() == checksum:
+            if version > _VERSION:
+                raise source.refuse(f"is a pack of version {version}: upgrade kistore")
+        case _:
+            raise damaged
+    # Only the very bytes that we would write are a pack, so nothing can hide in one.
+    if (pack := _shaped(_loaded(body), len(body))) is None or encode(pack) != data:
+        raise damaged
+    for digest, label in pack.labels.items():
+        checked_label(label, Origin(source.name, ("labels", digest)))
+    return pack
+
+
+def _loaded(data: bytes) -> Any:
+    try:
+        return cbor2.loads(data)
+    except Exception:  # CBOR's tags run decoders that each fail in a way of their own.
+        return None
+
+
+def _shaped(body: Any, size: int) -> Pack | None:
+    match body:
+        case {
+            "commit": str(commit),
+            "subjects": list(subjects),
+            "files": dict(files),
+            "labels": dict(labels),
+        }:
+            texts, blobs = [*subjects, *labels], [*files.values(), *labels.values()]
+        case _:
+            return None
+    is_sound = (
+        re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit)
+        and all(isinstance(text, str) and _DIGEST.fullmatch(text) for text in texts)
+        and all(isinstance(path, str) and layout.place_of(path) for path in files)
+        and all(isinstance(blob, bytes) for blob in blobs)
+        and sum(map(len, blobs)) <= size  # Shared references could make it more.
+    )
+    try:
+        parsed = {digest: orjson.loads(text) for digest, text in labels.items()} if is_sound else {}
+    except ValueError:
+        return None
+    is_sound = is_sound and all(isinstance(label, dict) for label in parsed.values())
+    return Pack(commit, subjects, files, parsed) if is_sound else None
+
+
+def read_pack(source: Input, batch: Batch) -> None:
+    pack = decode(source)
+    for path, data in pack.files.items():
+        origin = Origin(f"{source.name}: {path}")
+        verdict = inspect(path, FILE, pack.content(path))
+        if isinstance(verdict, Fault):
+            if verdict.code != "UNKNOWN_KIND":
+                raise origin.refuse(verdict.message)
+            batch.skip(origin, verdict.message)
+        elif verdict is None:
+            batch.add_artifact(data, origin)
+        else:
+            batch.add_record(verdict, origin)
+    for digest, label in pack.labels.items():
+        batch.label(digest, label, Origin(source.name))

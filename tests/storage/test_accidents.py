@@ -1,0 +1,154 @@
+import os
+import resource
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from benchmarks.kills import kill_adds
+from kistore import to_json
+from tests.support import KISTORE, RUN_1, add, assert_sound, bundle, cli, git, save, try_git
+
+
+def test_sixteen_processes_add_at_once(store):
+    commands = [
+        [*KISTORE, "-C", store.path, "add", save(f"{n}.json", bundle(n))] for n in range(16)
+    ]
+    running = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+    assert [process.wait() for process in running] == [0] * 16
+    assert store.rank().groups[0].size == 16
+    assert git(store, "status", "--porcelain") == ""
+    assert_sound(store)
+
+
+def test_a_killed_add_leaves_all_or_nothing(tmp_path):
+    outcomes = kill_adds(tmp_path, 6)
+    assert outcomes["all"] + outcomes["none"] == 6
+
+
+def killed_by_hook(store, hook, script):
+    """Git runs the hook in the middle of our write, and it kills kistore there."""
+    path = store.path / ".git/hooks" / hook
+    path.write_text(f'#!/bin/sh\n{script} || exit 0\nkill -9 "$(cat .git/pid)" $PPID\n')
+    path.chmod(0o755)
+    command = ["sh", "-c", 'echo $$ > .git/pid; exec "$@"', "sh", *KISTORE, "add", RUN_1]
+    assert (
+        subprocess.run(command, cwd=store.path, capture_output=True).returncode == -signal.SIGKILL
+    )
+    path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("hook", "script", "runs"),
+    [
+        ("post-index-change", "true", 0),
+        ("reference-transaction", 'test "$1" = prepared', 0),
+        ("reference-transaction", 'test "$1" = committed', 1),
+    ],
+)
+def test_the_next_command_clears_what_a_kill_left(store, hook, script, runs):
+    killed_by_hook(store, hook, script)
+    assert (store.path / ".git/index.lock").exists()
+    assert try_git(store, "commit", "-am", "Mine").returncode
+    assert store.rank().total == runs
+    assert git(store, "status", "--porcelain") == ""
+    assert list(store.path.glob(".git/**/*.lock")) == []
+    store.add(RUN_1)
+    assert_sound(store)
+
+
+def test_another_programs_lock_is_never_removed(store):
+    killed_by_hook(store, "post-index-change", "true")
+    lock = store.path / ".git/index.lock"
+    lock.unlink()
+    lock.touch()
+    assert cli(store, "rank").code == 0
+    code, _, err = cli(store, "add", RUN_1)
+    assert (code, "held by another program" in err, lock.exists()) == (5, True, True)
+    lock.unlink()
+    store.add(RUN_1)
+    assert git(store, "status", "--porcelain") == ""
+
+
+def test_a_ref_that_cannot_move_undoes_the_checkout(store):
+    hook = store.path / ".git/hooks/reference-transaction"
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    assert cli(store, "add", RUN_1).code == 5
+    assert git(store, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("room", [0, 300, 900])
+def test_a_disk_that_fills_gives_a_clear_error(store, room):
+    def fill():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    store.rank()
+    command = [*KISTORE, "-C", store.path, "add", RUN_1]
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=fill)
+    assert (done.returncode, done.stderr.startswith("error: ")) == (5, True)
+    assert "Traceback" not in done.stderr
+    assert store.rank().groups == []
+    assert git(store, "status", "--porcelain") == ""
+
+
+def without_privilege(*command):
+    """Root ignores permissions, unless it gives that right up."""
+    drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    return subprocess.run([*drop, *KISTORE, *command], capture_output=True, text=True)
+
+
+def test_a_read_only_store_answers_and_refuses_writes(published):
+    late = add(published)
+    git(published, "commit", "-q", "--allow-empty", "-m", "Later")
+    subprocess.run(["chmod", "-R", "a-w", published.path], check=True)
+    try:
+        assert without_privilege("-C", published.path, "show", late).returncode == 0
+        assert without_privilege("-C", published.path, "rank", "--at", "HEAD~2").returncode == 0
+        done = without_privilege("-C", published.path, "add", save("new.json", bundle(7)))
+        assert (done.returncode, "Permission denied" in done.stderr) == (5, True)
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", published.path], check=True)
+
+
+def garbage(cache):
+    cache.write_bytes(b"not a database" * 999)
+
+
+def truncated(cache):
+    cache.write_bytes(cache.read_bytes()[:9000])
+
+
+def zeroed_pages(cache):
+    data = cache.read_bytes()
+    cache.write_bytes(data[:16384] + bytes(len(data) - 16384))
+
+
+def dropped_table(cache):
+    with closing(sqlite3.connect(cache)) as db:
+        db.execute("DROP TABLE runs")
+
+
+def folder_in_its_place(cache):
+    cache.unlink()
+    cache.mkdir()
+
+
+@pytest.mark.parametrize(
+    "harm", [garbage, truncated, zeroed_pages, dropped_table, folder_in_its_place]
+)
+def test_a_damaged_cache_stops_no_query(published, harm):
+    expected = to_json(published.rank())
+    harm(next(published.path.glob(".git/kistore/*.sqlite")))
+    assert to_json(published.rank()) == expected
+
+
+def test_a_locked_cache_stops_no_query(published):
+    add(published)
+    git(published, "reset", "-q", "--hard", "HEAD~")
+    with closing(sqlite3.connect(next(published.path.glob(".git/kistore/*.sqlite")))) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        assert published.rank().total == 5
