@@ -24,6 +24,7 @@ from kistore.views.records import (
     Source,
 )
 from kistore.views.serialise import to_json
+from kistore.views.trust import Attestation, Identity, TrustView
 from kistore.views.writes import (
     AddResult,
     ObjectId,
@@ -32,18 +33,21 @@ from kistore.views.writes import (
     RunSummary,
     Skipped,
     SyncResult,
+    Written,
 )
 
 __all__ = [
     "AddResult",
     "AmbiguousError",
     "Artifact",
+    "Attestation",
     "CheckError",
     "Citation",
     "ExcludedRun",
     "Fault",
     "Group",
     "GroupHead",
+    "Identity",
     "InputError",
     "KistoreError",
     "NotFoundError",
@@ -65,7 +69,9 @@ __all__ = [
     "Store",
     "StoreError",
     "SyncResult",
+    "TrustView",
     "UsageError",
     "Verification",
+    "Written",
     "to_json",
 ]

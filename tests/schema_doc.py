@@ -20,6 +20,7 @@ field is allowed. [format.md](format.md) has the rules that span fields.
 | `Digest`, `Commit` | `sha256:` and 64 hex digits; 40 hex digits; both lower-case |
 | `Expression` | `[a-z0-9_+\\-*%/() ]+`, at most 200 characters |
 | `HttpsUrl` | an https URL of at most 2,000 characters |
+| `PublicKey` | an OpenSSH key's type, a space and its base64, with no comment |
 | `Instant` | `YYYY-MM-DDThh:mm[:ss[.f…]]Z` |
 | `Integer`, `Natural`, `Count` | an integer: any, from 0, from 1 |
 | `Duration` | a `Natural` number of nanoseconds |

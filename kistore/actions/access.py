@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from kistore.progress import Progress
@@ -9,7 +10,9 @@ from kistore.query.cache import with_cache
 from kistore.query.judge import Judge
 from kistore.query.snapshot import Snapshot, TreeFiles
 from kistore.storage.objects import Objects
+from kistore.storage.pin import read_pin, write_pin
 from kistore.storage.revisions import Revision, revision
+from kistore.trust.chain import Pin, Trust
 
 T = TypeVar("T")
 
@@ -40,12 +43,30 @@ class Access:
         """Answer from HEAD, or from the revision `at`."""
         return self.ask_at(revision(self.objects, at), question, is_head=at is None)
 
+    def accept_policy(self) -> None:
+        """Move the pin up to HEAD's policy, as any query does, but without the cache."""
+        from kistore.storage.policies import chain_in
+
+        records = self.objects.records_at(self.repo.resolve("HEAD"))
+        pin = read_pin(self.repo)
+        self._accept(chain_in(self.objects, records).trust(pin), pin)
+
+    def _accept(self, trust: Trust, pin: Pin | None) -> None:
+        """The pin only ever moves forward. A reader who cannot write it goes without."""
+        self.warn(trust.trouble)
+        if trust.pin and trust.pin != pin:
+            with suppress(OSError):
+                write_pin(self.repo, trust.pin)
+
     def ask_at(self, at: Revision, question: Callable[[Judge], T], *, is_head: bool) -> T:
         files = TreeFiles(self.objects, at.records)
 
         def answer(db: sqlite3.Connection) -> T:
             snapshot = Snapshot(db, files, at.commit)
             self.warn(snapshot.skipped_files())
-            return question(Judge(snapshot))
+            judge = Judge(snapshot, read_pin(self.repo), is_head=is_head)
+            if is_head:
+                self._accept(judge.trust, judge.pin)
+            return question(judge)
 
         return with_cache(self.objects, at.records, answer, self.progress, is_head=is_head)

@@ -8,7 +8,7 @@ from kistore.errors import InputError
 from kistore.formats.inputs import Input
 from kistore.formats.pack import Pack, decode, encode
 from kistore.manifests import kinds
-from kistore.manifests.canonical import digest_of
+from kistore.manifests.canonical import dig, digest_of
 from kistore.manifests.receipts import write_receipts
 from kistore.query import refs
 from kistore.query.judge import Judge
@@ -20,6 +20,7 @@ from kistore.query.snapshot import Snapshot
 from kistore.storage import layout
 from kistore.storage.audit import Audit
 from kistore.storage.objects import FILE
+from kistore.storage.policies import trouble_fault
 from kistore.views.checks import FROM_LATER_VERSIONS, Fault, PackVerification, verdict
 from kistore.views.writes import PackResult
 
@@ -27,7 +28,9 @@ from kistore.views.writes import PackResult
 def gather(judge: Judge, references: Sequence[str]) -> Pack:
     snapshot = judge.snapshot
     subjects = list(dict.fromkeys(d for ref in references for d in _subjects(snapshot, ref)))
-    members = _closure(snapshot, [*subjects, *(d for s in subjects for d in _rivals(snapshot, s))])
+    rivals = {rival for subject in subjects for rival in _rivals(snapshot, subject)}
+    policies = judge.chain.first_copy.keys() - judge.chain.inert(judge.trust).keys()
+    members = _closure(judge, [*subjects, *rivals, *policies])
     stored = {digest: found for digest in sorted(members) if (found := snapshot.stored(digest))}
     blobs = snapshot.files.blobs([found.oid for found in stored.values()])
     files = {
@@ -64,13 +67,17 @@ def _rivals(snapshot: Snapshot, digest: str) -> list[str]:
     )
 
 
-def _closure(snapshot: Snapshot, digests: Iterable[str]) -> set[str]:
-    found, pending = set(), set(digests)
+def _closure(judge: Judge, digests: Iterable[str]) -> set[str]:
+    """With what they point at, what is said of them, and the runs that those sayings name."""
+    snapshot, found, pending = judge.snapshot, set(), set(digests)
     while pending:
         found.add(digest := pending.pop())
         kind, spec = snapshot.kind(digest), snapshot.spec(digest)
         reached = [to for _, to in kinds.references(kind, spec)] if kind and spec else []
-        reached += filter(None, [project_digest(snapshot, digest)])
+        reached += snapshot.column("SELECT digest FROM signed WHERE subject = ?", digest)
+        named = [dig(spec, field) for field in ("subject", "rerun", "replacement")]
+        named += [project_digest(snapshot, digest), snapshot.label(digest).get("supersededBy")]
+        reached += filter(None, named)
         pending |= set(reached) - found
     return found
 
@@ -109,7 +116,7 @@ def verify_pack(source: Input, *, strict: bool) -> PackVerification:
     except InputError as error:
         fault = Fault("PACK", source.name, str(error).removeprefix(f"{source.name}: "))
         refused = verdict(0, [fault], (), frozenset())
-        return PackVerification(**vars(refused), commit=None, subjects=[])
+        return PackVerification(**vars(refused), commit=None, subjects=[], policy_root=None)
     audit = Audit(pack.files.__contains__)
     for path in pack.files:
         audit.examine(path, FILE, pack.content(path))
@@ -117,13 +124,16 @@ def verify_pack(source: Input, *, strict: bool) -> PackVerification:
     audit.faults += [
         Fault("PACK", source.name, f"lacks {d}") for d in pack.subjects if d not in held
     ]
-    result = audit.result(frozenset() if strict else FROM_LATER_VERSIONS)
     receipts = {
         layout.path_of(kinds.RECEIPT, digest_of(data)): data
         for data in write_receipts(pack.labels, "1970-01-01T00:00Z")
     }
     with snapshot_of(pack.files | receipts, pack.commit) as snapshot:
         judge = Judge(snapshot)
+        audit.faults += trouble_fault(judge.trust)
+        result = audit.result(frozenset() if strict else FROM_LATER_VERSIONS)
         known = [(snapshot.kind(digest), digest) for digest in pack.subjects if result.ok]
         subjects = [view_of(judge, refs.Target(kind, digest)) for kind, digest in known if kind]
-    return PackVerification(**vars(result), commit=pack.commit, subjects=subjects)
+    return PackVerification(
+        **vars(result), commit=pack.commit, subjects=subjects, policy_root=judge.trust.root
+    )

@@ -9,6 +9,7 @@ import typer
 from kistore.cli.output import Screen, print_json, tell
 from kistore.cli.progress_bar import ProgressBar
 from kistore.store import Store
+from kistore.views.writes import Written
 
 T = TypeVar("T")
 
@@ -28,6 +29,12 @@ def text_option(flag: str, metavar: str, help: str) -> Any:
 def directory(context: typer.Context) -> str | None:
     named: str | None = context.find_root().params.get("directory")
     return named
+
+
+Key = Annotated[
+    str | None,
+    typer.Option("--key", metavar="FILE", help="Your SSH key. Else git's user.signingkey."),
+]
 
 
 def warn(message: str) -> None:
@@ -56,3 +63,16 @@ def report(result: T, as_json: bool, render: Callable[[Screen, T], None]) -> Non
         screen = Screen()
         render(screen, result)
         screen.show()
+
+
+def report_written(written: Written, noun: str, as_json: bool) -> None:
+    def render(screen: Screen, _: Written) -> None:
+        done = (
+            f"Added the {noun} in commit {written.commit[:8]}."
+            if written.commit
+            else "Nothing new."
+        )
+        screen.line(done)
+        screen.line(written.digest)
+
+    report(written, as_json, render)

@@ -24,6 +24,9 @@ COMMANDS = {
     "hooks": "hooks",
     "sync": "exchange",
     "pack": "exchange",
+    "attest": "attest",
+    "retract": "attest",
+    "trust": "trust",
 }
 
 _INTERRUPTED = 130

@@ -8,7 +8,7 @@ from kistore.cli.common import REF_HELP, AsJson, At, opened, report
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of, short
 from kistore.text.quantities import quantity, spread, times
-from kistore.text.words import counted
+from kistore.text.words import FLAGS, counted
 from kistore.views.rankings import Group, GroupHead, RankedRun, Ranking
 
 _SHOWN = 20
@@ -57,13 +57,18 @@ def render_group(screen: Screen, group: Group) -> None:
     if group.runs:
         header = ("#", "run", "implementation", "value", "95%", "best", "base", "evidence")
         screen.table(header, [_row(group, run) for run in group.runs], "><<>>>><", flexible=2)
+    for run in group.runs:
+        if run.evidence in ("verified", "replicated"):
+            screen.paragraph(f"{hex_of(run.digest)[:8]} was {run.evidence_reason}", "dim")
+    for flag in sorted({flag for run in group.runs for flag in run.flags}):
+        screen.paragraph(" ".join(FLAGS[flag]), "yellow")
     if hidden := group.size - len(group.runs):
         screen.line(f"{counted(hidden, 'more run')}; use --all.")
     if group.excluded:
         screen.line(Styled(f"Left out ({group.excluded_count}):", "yellow"))
-    for run in group.excluded:
+    for left in group.excluded:
         screen.paragraph(
-            f"{hex_of(run.digest)[:8]}  {run.title}: {', '.join(run.reasons)}", indent=2
+            f"{hex_of(left.digest)[:8]}  {left.title}: {', '.join(left.reasons)}", indent=2
         )
 
 
@@ -77,5 +82,5 @@ def _row(group: Group, run: RankedRun) -> list[Piece]:
         spread(run.value, run.low, run.high, group.unit),
         times(run.vs_best),
         times(run.vs_baseline) if run.vs_baseline else "",
-        run.evidence,
+        run.evidence + "".join(FLAGS[flag][0] for flag in run.flags),
     ]

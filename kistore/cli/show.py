@@ -115,6 +115,9 @@ def _next_steps(view: RecordView) -> list[tuple[str, str]]:
     ref, steps = short(view.digest), []
     if isinstance(view, RunView):
         operation = view.parts.get("operation")
+        if view.best:
+            steps.append(("first place", f"kistore show {short(view.best.digest)}"))
+        steps.append(("a problem?", f"kistore attest {ref} --type could_not_reproduce"))
         steps.append(
             ("all results", f"kistore rank {short(operation.digest) if operation else ref}")
         )

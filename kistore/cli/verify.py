@@ -9,6 +9,7 @@ from kistore.cli.output import Screen, Styled
 from kistore.errors import UsageError
 from kistore.store import Store
 from kistore.text.quantities import standing_lines
+from kistore.text.sections import attestation_rows
 from kistore.text.words import counted
 from kistore.views.checks import Fault, PackVerification, Verification
 from kistore.views.records import RecordView, RunView
@@ -49,13 +50,18 @@ def render_verification(screen: Screen, result: Verification) -> None:
         for view in result.subjects:
             _render_subject(screen, view)
         screen.paragraph(f"Ranks are derived from this pack, made at commit {result.commit}.")
+        if result.policy_root:
+            screen.paragraph(
+                "Evidence rests on the pack's own policy. Check that its root is the one that "
+                f"the index publishes: {result.policy_root}"
+            )
     for found in result.notices:
         _render_fault(screen, found, "yellow")
     for found in result.faults:
         _render_fault(screen, found, "red")
     facts = [f"{counted(result.objects, 'object')} checked", counted(len(result.faults), "fault")]
     if result.notices:
-        facts.append(f"{len(result.notices):,} that this version cannot read")
+        facts.append(counted(len(result.notices), "notice"))
     if result.missing:
         facts.append(f"{counted(len(result.missing), 'part')} referred to but missing")
     verdict = Styled("OK", "green") if result.ok else Styled("FAILED", "red")
@@ -71,6 +77,7 @@ def _render_subject(screen: Screen, view: RecordView) -> None:
         for line in standing_lines(view):
             screen.paragraph(line, indent=2)
         screen.paragraph(f"{view.evidence}: {view.evidence_reason}", indent=2)
+        screen.rows((row.label, row.value) for row in attestation_rows(view))
     screen.line()
 
 

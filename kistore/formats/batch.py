@@ -10,6 +10,7 @@ from kistore.manifests.files import with_file_digests
 from kistore.manifests.labels import merged
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
 from kistore.manifests.validation import Record, read_document, valid_label
+from kistore.trust.statements import signature_fault
 from kistore.views.writes import Skipped
 
 
@@ -61,7 +62,11 @@ class Batch:
         return record
 
     def add_record(self, record: Record, origin: Origin) -> None:
-        if record.digest not in self.items:
+        if record.kind in kinds.SIGNED and (cause := signature_fault(record.data)):
+            raise origin.refuse(cause)
+        if record.kind == kinds.POLICY:
+            self.skip(origin, "a policy is never imported: each store has its own")
+        elif record.digest not in self.items:
             self.items[record.digest] = Item(record.kind, record.data)
             for pointer, target in kinds.references(record.kind, record.spec):
                 self.references.setdefault((target, pointer), origin)

@@ -22,6 +22,8 @@ CONFIGURATION = "ServingConfiguration"
 SERVING_WORKLOAD = "ServingWorkload"
 SERVING_RUN = "ServingRun"
 RECEIPT = "Receipt"
+ATTESTATION = "Attestation"
+POLICY = "Policy"
 ARTIFACT = "Artifact"
 
 
@@ -83,7 +85,10 @@ KINDS: dict[str, Kind] = {
         ),
     ),
     RECEIPT: Kind("receipts", "receipt", api_version=OWN_API),
+    ATTESTATION: Kind("attestations", "attestation", api_version=OWN_API),
+    POLICY: Kind("policies", "policy", api_version=OWN_API),
 }
+SIGNED = (ATTESTATION, POLICY)
 
 
 def noun(kind: str) -> str:

@@ -49,6 +49,8 @@ def _described(kind: str, spec: Json) -> str | None:
             found = spec["project"]["name"]
         case kinds.SERVING_WORKLOAD:
             found = dig(spec, "dataset", "name")
+        case kinds.ATTESTATION:
+            found = f"{spec['type']}: {short(spec['subject'])}"
         case _:
             found = dig(spec, "sourceNative", "externalId")
     return str(found) if found else None

@@ -40,16 +40,20 @@ def read_document(document: Any) -> tuple[Record, Json]:
 def to_record(document: Any, optional: tuple[str, ...] = ()) -> Record:
     """Validate, normalise and hash. `optional` names envelope fields that are let through."""
     kind = _kind_of(document)
+    seal = {"signature": document.get("signature")} if kind in kinds.SIGNED else {}
+    known = (*_ENVELOPE, *optional, *seal)
     for field in document:
-        if field not in _ENVELOPE and field not in optional:
-            raise Breach((str(field),), unknown_field(field, _ENVELOPE + optional), newer=True)
+        if field not in known:
+            raise Breach((str(field),), unknown_field(field, known), newer=True)
+    if seal and not isinstance(seal["signature"], str):
+        raise Breach(("signature",), "is required, as text")
     if "spec" not in document:
         raise Breach(("spec",), "is required")
     spec = _validated(SPECS[kind], document["spec"], ("spec",))
     if kind == kinds.RUN and spec["status"] == "passed" and not _is_measured(spec):
         raise Breach(("spec",), "a passed run needs timing or at least one of measurements")
     try:
-        data = canonical(kinds.envelope(kind, spec))
+        data = canonical(kinds.envelope(kind, spec) | seal)
     except ValueError:
         raise Breach(("spec",), "holds a lone surrogate, which is not text") from None
     if len(data) > MAX_MANIFEST_BYTES:

@@ -92,6 +92,7 @@ class Indexer:
         )
         many("INSERT OR REPLACE INTO problems VALUES (?, ?)", rows.problems)
         many("INSERT INTO serving_runs VALUES (?, ?, ?, NULL)", rows.serving_runs)
+        many("INSERT INTO signed VALUES (?, ?, ?, ?, ?, ?)", rows.signed)
         many("INSERT INTO receipts VALUES (?, ?, ?, ?)", rows.receipts)
         many("INSERT INTO entries VALUES (?, ?, ?)", rows.entries)
         many("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", rows.terms)
@@ -129,6 +130,8 @@ class Indexer:
             run(f"UPDATE groups SET {unknown} WHERE workload = ?", (digest,))
         elif kind in (kinds.MODEL, kinds.SERVING_WORKLOAD):
             run("UPDATE serving_runs SET cohort = NULL WHERE ? IN (model, workload)", (digest,))
+        elif kind in kinds.SIGNED:
+            run("DELETE FROM signed WHERE digest = ?", (digest,))
         elif kind == kinds.SERVING_RUN:
             run("DELETE FROM serving_runs WHERE digest = ?", (digest,))
 

@@ -1,44 +1,122 @@
 """What the store as a whole says of each run: its evidence, and whether it still stands."""
 
+from collections import defaultdict
 from functools import cached_property
 
-from kistore.manifests.canonical import Json
-from kistore.query.runs import GroupRow, RunRow
+import orjson
+
+from kistore.manifests import kinds
+from kistore.manifests.labels import NOTICE_FIELDS
+from kistore.query.runs import GroupRow, RunRow, run_row
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.ranks import exclusions
 from kistore.trust import evidence
+from kistore.trust.chain import Chain, Pin, Trust
+from kistore.trust.rulings import REMOVALS, WITHDRAWN, Rulings, distinct
+from kistore.trust.statements import Statement
 
 
 class Judge:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, pin: Pin | None = None, *, is_head: bool = True) -> None:
+        self.snapshot, self.pin, self._is_head = snapshot, pin, is_head
+        self._of_group: dict[int, dict[str, list[Statement]]] = {}
+
+    def statements(self, condition: str, *values: object) -> list[Statement]:
+        """`condition` is SQL of our own, on the table `signed`."""
+        rows = self.snapshot.db.execute(
+            f"SELECT digest, payload, key, spec FROM signed WHERE {condition}", values
+        )
+        return [
+            Statement(digest, payload, key, orjson.loads(spec))
+            for digest, payload, key, spec in rows
+        ]
 
     @cached_property
-    def _imported_notices(self) -> dict[str, Json]:
-        return {d: self.snapshot.label(d) for d in self.snapshot.with_term("notice", "")}
+    def chain(self) -> Chain:
+        return Chain(self.statements("type = ?", kinds.POLICY))
 
     @cached_property
-    def retracted(self) -> set[str]:
-        return {d for d, label in self._imported_notices.items() if "retraction" in label}
+    def trust(self) -> Trust:
+        unreadable = self.snapshot.column(
+            "SELECT 1 FROM problems WHERE path > ? AND path < ? AND code LIKE 'UNKNOWN%' LIMIT 1",
+            b"policies/",
+            b"policies0",
+        )
+        return self.chain.trust(self.pin, is_head=self._is_head, unreadable=bool(unreadable))
 
     @cached_property
-    def replacements(self) -> dict[str, str]:
-        notices = self._imported_notices.items()
-        return {d: label["supersededBy"] for d, label in notices if "supersededBy" in label}
+    def rulings(self) -> Rulings:
+        """Only what can remove or undo is loaded: there may be a `measured` for every run."""
+        kept = [digest for tip in self.trust.tips for digest in tip.spec["keep"]]
+        found = self.statements(
+            """type IN (?1, ?2, ?3) OR payload IN (SELECT payload FROM signed WHERE digest IN (
+               SELECT subject FROM signed WHERE type = ?3 UNION SELECT value FROM json_each(?4)
+               ) AND subject IS NOT NULL)""",
+            *REMOVALS,
+            WITHDRAWN,
+            orjson.dumps(kept).decode(),
+        )
+        labels = {d: self.snapshot.label(d) for d in self.snapshot.with_term("notice", "")}
+        imported = {d: label for d, label in labels.items() if label.keys() & set(NOTICE_FIELDS)}
+        return Rulings(self.trust, found, imported)
 
-    def exclusions(self, run: RunRow) -> list[str]:
+    def exclusions(self, digest: str, status: str, measured: bool = True) -> list[str]:
+        rulings = self.rulings
         return exclusions(
-            run.status,
-            run.value is not None,
-            run.digest in self.retracted,
-            run.digest in self.replacements,
+            "passed" if status == "valid" else status,
+            measured,
+            digest in rulings.retracted,
+            digest in rulings.replacements,
         )
 
-    def serving_exclusions(self, digest: str, status: str) -> list[str]:
-        as_kernel_run = "passed" if status == "valid" else status
-        return exclusions(
-            as_kernel_run, True, digest in self.retracted, digest in self.replacements
-        )
+    def run_exclusions(self, run: RunRow) -> list[str]:
+        return self.exclusions(run.digest, run.status, run.value is not None)
+
+    def attestations(self, subject: str) -> list[Statement]:
+        return distinct(self.statements("subject = ?", subject))
+
+    def _checks(self, run: RunRow) -> list[Statement]:
+        """The attestations of a run that report on a rerun, read once for its whole group."""
+        if run.grp not in self._of_group:
+            found = defaultdict(list)
+            condition = (
+                "type IN ('reproduced', 'could_not_reproduce') "
+                "AND subject IN (SELECT digest FROM runs WHERE grp = ?)"
+            )
+            for statement in distinct(
+                self.statements(condition, run.grp) if self.trust.base else ()
+            ):
+                found[statement.spec["subject"]].append(statement)
+            self._of_group[run.grp] = found
+        return self._of_group[run.grp].get(run.digest, [])
+
+    def objection(self, statement: Statement) -> str | None:
+        """Why a `reproduced` raises nothing; None if it counts."""
+        if self.trust.state == "none":
+            return "the store has no policy, so nobody is a verifier"
+        if self.rulings.verifier(statement) is None:
+            is_revoked = self.rulings.signer(statement.key)[1]
+            return "its key was revoked" if is_revoked else "its signer is not a verifier"
+        if "rerun" not in statement.spec:
+            return "it names no rerun"
+        run, rerun = (run_row(self.snapshot, statement.spec[f]) for f in ("subject", "rerun"))
+        if run is None or rerun is None:
+            return "the run and its rerun must both be in the store"
+        if rerun.digest != run.digest and self.exclusions(rerun.digest, "passed"):
+            return "the rerun was retracted or superseded"
+        return evidence.rerun_objection(run, rerun, self.rulings.tolerance)
+
+    def confirmations(self, run: RunRow) -> set[tuple[str, str]]:
+        """Each verifier with the rerun by which they confirmed this run."""
+        return {
+            (self.rulings.verifier(statement) or "", statement.spec["rerun"])
+            for statement in self._checks(run)
+            if statement.spec["type"] == "reproduced" and self.objection(statement) is None
+        }
+
+    def doubters(self, run: RunRow) -> list[str]:
+        failures = (s for s in self._checks(run) if s.spec["type"] == "could_not_reproduce")
+        return sorted(set(filter(None, map(self.rulings.verifier, failures))))
 
     def gaps(self, group: GroupRow, run: RunRow) -> list[str]:
         parts = {
@@ -51,26 +129,11 @@ class Judge:
         return evidence.gaps(absent, self.snapshot.spec(run.implementation), run.raw)
 
     def level(self, group: GroupRow, run: RunRow) -> int:
+        if confirmed := evidence.confirmed_level(self.confirmations(run)):
+            return confirmed
         is_reproducible = run.raw and not self.gaps(group, run)
         return evidence.REPRODUCIBLE if is_reproducible else evidence.REPORTED
 
     def flags(self, group: GroupRow, run: RunRow) -> list[str]:
         """What a reader of a ranking should know of a run that is in it."""
-        return []
-
-    def explanation(self, group: GroupRow, run: RunRow) -> tuple[str, str | None]:
-        """Why the evidence level is what it is, and what the next one would take."""
-        if gaps := self.gaps(group, run):
-            return "nobody has checked it", f"reproducible takes {', '.join(gaps)}"
-        return "its parts, its source and its raw data are all named", None
-
-    def notices(self, digest: str) -> list[str]:
-        label = self._imported_notices.get(digest, {})
-        found = []
-        if "retraction" in label:
-            found.append(
-                f"Retracted by its source: {label['retraction'].get('reason', 'no reason given')}"
-            )
-        if "supersededBy" in label:
-            found.append(f"Superseded at its source by {label['supersededBy']}")
-        return found
+        return ["could_not_reproduce"] if self.doubters(run) else []

@@ -10,6 +10,7 @@ from kistore.query.judge import Judge
 from kistore.query.runs import GroupRow, RunRow, groups_where
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings, contender_title, group_title
+from kistore.query.testimony import explanation
 from kistore.ranking.measurement import metric_from_key
 from kistore.trust.evidence import LEVELS, is_stale
 from kistore.views.rankings import ExcludedRun, Group, GroupHead, RankedRun, Ranking
@@ -91,7 +92,7 @@ def group_view(standings: Standings, limit: int | None = None, focus: str | None
                 run.digest,
                 run.implementation,
                 contender_title(standings.snapshot, run),
-                standings.judge.exclusions(run),
+                standings.judge.run_exclusions(run),
             )
             for run in excluded
         ],
@@ -99,6 +100,7 @@ def group_view(standings: Standings, limit: int | None = None, focus: str | None
 
 
 def ranked_run(standings: Standings, rank: int, run: RunRow) -> RankedRun:
+    reason, next_level = explanation(standings.judge, standings.group, run)
     return RankedRun(
         digest=run.digest,
         rank=rank,
@@ -111,6 +113,8 @@ def ranked_run(standings: Standings, rank: int, run: RunRow) -> RankedRun:
         vs_best=standings.speedup(run, standings.best),
         vs_baseline=standings.speedup(run, standings.baseline),
         evidence=LEVELS[standings.judge.level(standings.group, run)],
+        evidence_reason=reason,
+        next_level=next_level,
         observed_at=run.observed,
         stale=is_stale(run.observed),
         flags=standings.judge.flags(standings.group, run),

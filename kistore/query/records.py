@@ -14,6 +14,7 @@ from kistore.query.judge import Judge
 from kistore.query.runs import RunRow, group_row, groups_where, run_row
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
+from kistore.query.testimony import attestations_of, explanation, notices
 from kistore.trust.evidence import LEVELS, is_stale
 from kistore.views.records import Artifact, Part, RecordView, RunView, ServingRunView, Source
 
@@ -31,7 +32,7 @@ def subject_of(judge: Judge, ref: str) -> refs.Target:
 def view_of(judge: Judge, target: refs.Target) -> RecordView:
     if run := run_row(judge.snapshot, target.digest):
         return run_view(Standings(judge, group_row(judge.snapshot, run.grp)), run)
-    common = _common(judge.snapshot, target.kind, target.digest)
+    common = _common(judge, target.kind, target.digest)
     if target.kind == kinds.SERVING_RUN:
         return _serving_view(judge, common)
     return RecordView(**common)
@@ -39,8 +40,8 @@ def view_of(judge: Judge, target: refs.Target) -> RecordView:
 
 def run_view(standings: Standings, run: RunRow) -> RunView:
     judge, group, placing = standings.judge, standings.group, standings.placing(run)
-    reason, next_level = judge.explanation(group, run)
-    common = _common(judge.snapshot, kinds.RUN, run.digest)
+    reason, next_level = explanation(judge, group, run)
+    common = _common(judge, kinds.RUN, run.digest)
     common["title"] = placing.title
     return RunView(
         **common,
@@ -59,9 +60,8 @@ def run_view(standings: Standings, run: RunRow) -> RunView:
         evidence_reason=reason,
         next_level=next_level,
         flags=judge.flags(group, run),
-        notices=judge.notices(run.digest),
-        replacement=judge.replacements.get(run.digest),
-        attestations=[],
+        notices=notices(judge, run.digest),
+        replacement=judge.rulings.replacements.get(run.digest),
     )
 
 
@@ -74,13 +74,14 @@ def _serving_view(judge: Judge, common: dict[str, Any]) -> ServingRunView:
         observed_at=spec["observedAt"],
         stale=is_stale(spec["observedAt"]),
         cohort_key=cohort,
-        excluded=judge.serving_exclusions(digest, spec["status"]),
-        notices=judge.notices(digest),
-        replacement=judge.replacements.get(digest),
+        excluded=judge.exclusions(digest, spec["status"]),
+        notices=notices(judge, digest),
+        replacement=judge.rulings.replacements.get(digest),
     )
 
 
-def _common(snapshot: Snapshot, kind: str, digest: str) -> dict[str, Any]:
+def _common(judge: Judge, kind: str, digest: str) -> dict[str, Any]:
+    snapshot = judge.snapshot
     itself, label = snapshot.part(digest, kind), snapshot.label(digest)
     data = snapshot.data(digest)
     parts = parts_of(snapshot, kind, itself.spec) if itself.spec else {}
@@ -101,6 +102,7 @@ def _common(snapshot: Snapshot, kind: str, digest: str) -> dict[str, Any]:
         "parts": parts,
         "missing": [part.digest for part in parts.values() if part.spec is None],
         "artifacts": artifacts_of(snapshot, [itself, *parts.values()]),
+        "attestations": attestations_of(judge, digest),
         "commit": snapshot.commit,
     }
 

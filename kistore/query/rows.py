@@ -14,6 +14,7 @@ from kistore.manifests.validation import Record
 from kistore.ranking.measurement import NO_METRIC, primary_of
 from kistore.storage.inspection import inspect
 from kistore.storage.objects import Content, Entry
+from kistore.trust.statements import read_statement
 from kistore.views.checks import Fault
 
 Row = tuple[Any, ...]
@@ -32,6 +33,7 @@ class Rows:
     wanted: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
     problems: list[Row] = field(default_factory=list)
     serving_runs: list[Row] = field(default_factory=list)
+    signed: list[Row] = field(default_factory=list)
     receipts: list[Row] = field(default_factory=list)
     entries: list[Row] = field(default_factory=list)
     terms: list[Row] = field(default_factory=list)
@@ -45,7 +47,7 @@ class Rows:
             self.next_id += 1
 
     def _add_record(self, record: Record, oid: str) -> None:
-        kind, digest, _, spec = record
+        kind, digest, data, spec = record
         group, kept_spec = None, None
         if kind == kinds.RUN:
             group = self._add_run(digest, spec)
@@ -53,6 +55,10 @@ class Rows:
             self._add_receipt(digest, spec)
         else:
             kept_spec = _text(spec)
+        if kind in kinds.SIGNED:
+            _, payload, key, _ = read_statement(data)
+            about = spec.get("type", kind), spec.get("subject")
+            self.signed.append((digest, *about, payload, key, kept_spec))
         if kind == kinds.SERVING_RUN:
             self.serving_runs.append((digest, spec["modelDigest"], spec["workloadDigest"]))
         self.objects.append((self.next_id, digest, kind, oid, group, kept_spec))

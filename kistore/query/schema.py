@@ -49,6 +49,15 @@ CREATE TABLE serving_runs (
 ) WITHOUT ROWID;
 CREATE INDEX serving_by_cohort ON serving_runs (cohort);
 
+-- Attestations, and policies, whose `type` is Policy and which have no subject.
+CREATE TABLE signed (
+    digest TEXT PRIMARY KEY, type TEXT NOT NULL, subject TEXT, payload TEXT NOT NULL,
+    key TEXT NOT NULL, spec TEXT NOT NULL
+);
+CREATE INDEX signed_by_type ON signed (type);
+CREATE INDEX signed_by_subject ON signed (subject);
+CREATE INDEX signed_by_payload ON signed (payload);
+
 -- `receipt` columns hold an objects.id.
 CREATE TABLE receipts (id INTEGER PRIMARY KEY, digest TEXT, added TEXT, sources TEXT);
 CREATE TABLE entries (

@@ -20,7 +20,7 @@ class Standings:
         self.direction = group.direction
         self.eligible: list[RunRow] = []
         self.excluded: list[RunRow] = []
-        withdrawn = judge.retracted | judge.replacements.keys()
+        withdrawn = judge.rulings.retracted | judge.rulings.replacements.keys()
         for run in runs_in(self.snapshot, group.id):
             stands = run.status == "passed" and run.digest not in withdrawn
             (self.eligible if stands else self.excluded).append(run)
@@ -87,7 +87,7 @@ class Standings:
             self.ranks.get(run.digest),
             len(self.eligible),
             self.rival(run, self.baseline),
-            self.judge.exclusions(run),
+            self.judge.run_exclusions(run),
         )
 
 

@@ -10,6 +10,7 @@ from kistore.storage import layout
 from kistore.storage.audit import Audit
 from kistore.storage.history import losses, takings
 from kistore.storage.objects import Change, Objects
+from kistore.storage.policies import policy_faults
 from kistore.storage.repairs import git_command
 from kistore.storage.revisions import check_format, commit_named, holds_store
 from kistore.storage.writer import staged_tree
@@ -92,11 +93,16 @@ def verify_staged(objects: Objects, *, strict: bool = False) -> Verification:
         raise UsageError("a bare store has nothing staged")
     merging = repo.git_dir / "MERGE_HEAD"
     parents = [repo.resolve("HEAD"), *(merging.read_text().split() if merging.exists() else ())]
-    gate.tree(objects.records_in(staged_tree(repo)), [objects.records_at(p) for p in parents])
+    staged, before = objects.records_in(staged_tree(repo)), list(map(objects.records_at, parents))
+    gate.tree(staged, before)
+    # A merge that forks the chain has to be committed before it can be healed.
+    gate.faults += policy_faults(objects, staged, before, forks=False)
     result = gate.result(frozenset() if strict else _LET_THROUGH)
 
-    def undoing(fault: Fault) -> str:
+    def undoing(fault: Fault) -> str | None:
         path = fault.path.removeprefix(f"{layout.ROOT}/")
+        if fault.code == "POLICY_ROOTS":
+            return None
         for parent in filter(None, parents):
             if objects.lookup(objects.records_at(parent), path):
                 return git_command(f"checkout {parent[:12]}", fault.path)
@@ -113,6 +119,8 @@ def verify_range(objects: Objects, span: str, *, strict: bool = False) -> Verifi
         revisions.append(f"^{commit_named(objects, found[1] or 'HEAD')}")
     gate = Gate(objects)
     gate.commits(revisions)
+    tip, *before = (objects.records_at(commit.removeprefix("^")) for commit in revisions)
+    gate.faults += policy_faults(objects, tip, before, forks=True)
     return gate.result(frozenset() if strict else _LET_THROUGH)
 
 
@@ -126,6 +134,8 @@ def verify_push(objects: Objects, updates: Iterable[str]) -> Verification:
         after = None if _is_null(new) else repo.resolve(new)
         if after:
             tips.append(after)
+            known = [objects.records_at(commit) for commit in (before, repo.resolve("HEAD"))]
+            gate.faults += policy_faults(objects, objects.records_at(after), known, forks=True)
         is_guarded = not any(fnmatchcase(ref, pattern) for pattern in rewritable)
         if before and is_guarded and holds_store(objects, objects.records_at(before)):
             gate.faults += _rewrites(objects, ref, before, after, [move[2] for move in moves])

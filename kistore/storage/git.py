@@ -46,11 +46,18 @@ class Git:
 
     def __init__(self, directory: Path, *, ambient: bool = False) -> None:
         self.directory = directory
-        self.env = {
+        self._fixed = {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"} | {
             name: os.path.abspath(value) if name in _PATH_VARIABLES else value
-            for name, value in os.environ.items()
-            if ambient or name not in _LOCAL_VARIABLES
-        } | {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"}
+            for name in _LOCAL_VARIABLES
+            if ambient and (value := os.environ.get(name))
+        }
+
+    @property
+    def env(self) -> dict[str, str]:
+        current = {
+            name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES
+        }
+        return current | self._fixed
 
     def start(
         self, *arguments: str, env: Mapping[str, str] | None = None, **options: Any
@@ -118,10 +125,9 @@ class Repository(Git):
         self.is_bare = is_bare == "true"
         self.directory = self.work_tree or self.git_dir
         if self.work_tree is None:
-            self.env["GIT_DIR"] = str(self.git_dir)
+            self._fixed["GIT_DIR"] = str(self.git_dir)
         self.empty_tree = _EMPTY_TREES[self.object_format]
         self.state_dir = self.git_dir / "kistore"
-        self.shared_state_dir = self.common_dir / "kistore"
         # A write's temporary files. Found while the write lock is free, they are a dead writer's.
         self.scratch_dir = self.git_dir / "kistore-write"
 

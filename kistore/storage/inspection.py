@@ -9,6 +9,7 @@ from kistore.manifests.limits import MANIFEST_TOO_LARGE, MAX_MANIFEST_BYTES
 from kistore.manifests.validation import Record, UnknownKind, to_record
 from kistore.storage import layout
 from kistore.storage.objects import SYMLINK, Content
+from kistore.trust.statements import signature_fault
 from kistore.views.checks import Code, Fault
 
 
@@ -57,6 +58,8 @@ def _inspect_record(path: str, kind: str, content: Content, data: bytes) -> Reco
         return _not_canonical(path)
     if record.kind != kind:
         return _misplaced(path, layout.path_of(record.kind, content.digest))
+    if kind in kinds.SIGNED and (cause := signature_fault(data)):
+        return fault("SIGNATURE", path, cause)
     return record
 
 

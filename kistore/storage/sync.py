@@ -8,6 +8,7 @@ from kistore.errors import CheckError, StoreError
 from kistore.storage import layout
 from kistore.storage.gates import Gate
 from kistore.storage.merging import code_of, merged_code, merged_records, with_records
+from kistore.storage.policies import chain_in
 from kistore.storage.remote import Remote
 from kistore.storage.revisions import holds_store
 from kistore.storage.writer import HeadMoved, Writer
@@ -55,13 +56,31 @@ class Sync:
         if code_of(self._objects, goal.local) != code_of(self._objects, ours):
             ours = self._advance(ours, goal.local)
         try:
-            if goal.remote != theirs and not self._remote.push(goal.remote):
-                return False
-        except StoreError:
+            if goal.remote != theirs:
+                self._refuse_to_fork(goal.remote, theirs)
+                if not self._remote.push(goal.remote):
+                    return False
+        except (StoreError, CheckError):
             self._advance(ours, goal.local)
             raise
         self._advance(ours, goal.local)
         return True
+
+    def _refuse_to_fork(self, commit: str, theirs: str | None) -> None:
+        """Judged as a fresh clone would: it has no pin to tell it which branch is inert."""
+        chain, before = (
+            chain_in(self._objects, self._objects.records_at(c)) for c in (commit, theirs)
+        )
+        fresh = chain.lineage.keys() - {
+            chain.first_copy.get(digest) for digest in before.first_copy
+        }
+        for root in {chain.root_of[digest] for digest in fresh}:
+            if len(chain.tips(root)) > max(1, len(before.tips(root))):
+                raise CheckError(
+                    "your policy change and one on the remote fork the policy chain. Both are "
+                    "here now, and nothing was sent: an admin runs `kistore trust merge`, "
+                    "then `kistore sync`"
+                )
 
     def _advance(self, ours: str | None, commit: str) -> str:
         if commit == ours:

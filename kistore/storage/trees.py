@@ -128,9 +128,10 @@ class TreeWriter:
         settings = ("-c", "gpg.format=ssh") if key else ()
         signing = [f"-S{key or ''}"] if key or self.repo.enabled("commit.gpgsign") else []
         links = [word for parent in parents for word in ("-p", parent)]
-        command = (*DURABLE, *settings, "commit-tree", *signing, *links, tree)
+        command = (*DURABLE, *settings, "commit-tree", *signing, *links, "-m", stamp.message, tree)
         try:
-            return self.repo.run(*command, feed=stamp.message.encode(), env=env)
+            # With our standard input, a signing program can ask for a passphrase.
+            return self.repo.run(*command, env=env, stdin=None)
         except GitError as error:
             if signing and not key:
                 raise StoreError(

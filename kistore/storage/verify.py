@@ -2,16 +2,56 @@
 
 from dataclasses import replace
 
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json
+from kistore.manifests.labels import NOTICE_FIELDS
+from kistore.manifests.validation import Record
 from kistore.progress import Progress, tracked
 from kistore.storage import layout
 from kistore.storage.audit import Audit
 from kistore.storage.history import losses, takings
 from kistore.storage.inspection import fault
 from kistore.storage.objects import Objects
+from kistore.storage.pin import read_pin
+from kistore.storage.policies import inert_faults, trouble_fault
 from kistore.storage.repairs import with_repairs
 from kistore.storage.revisions import Revision
 from kistore.storage.worktree import check_work_tree
-from kistore.views.checks import FROM_LATER_VERSIONS, Verification
+from kistore.trust.chain import Chain, Pin
+from kistore.trust.rulings import Rulings
+from kistore.trust.statements import Statement, read_statement
+from kistore.views.checks import FROM_LATER_VERSIONS, Fault, Verification
+
+
+class _Signatures:
+    """What decides trust, gathered while the files go by."""
+
+    def __init__(self) -> None:
+        self._signed: dict[str, list[Statement]] = {kind: [] for kind in kinds.SIGNED}
+        self._imported: dict[str, Json] = {}
+
+    def note(self, record: Record) -> None:
+        if record.kind in kinds.SIGNED:
+            self._signed[record.kind].append(read_statement(record.data))
+        elif record.kind == kinds.RECEIPT:
+            for entry in record.spec["entries"]:
+                if not entry.keys().isdisjoint(NOTICE_FIELDS):
+                    self._imported[entry["digest"]] = entry
+
+    def faults(self, pin: Pin | None, *, is_head: bool) -> list[Fault]:
+        chain = Chain(self._signed[kinds.POLICY])
+        trust = chain.trust(pin, is_head=is_head)
+        lapsed = [
+            fault(
+                "LAPSED",
+                layout.path_of(
+                    kinds.RUN if digest in self._imported else kinds.ATTESTATION, digest
+                ),
+                "this retraction is not in force: no maintainer signed it, and no policy keeps it",
+            )
+            for digest in Rulings(trust, self._signed[kinds.ATTESTATION], self._imported).lapsed
+        ]
+        return [*trouble_fault(trust), *inert_faults(chain, trust).values(), *lapsed]
 
 
 def verify_store(
@@ -20,10 +60,12 @@ def verify_store(
     empty = objects.repo.empty_tree
     objects.prefetch(empty, at.records)
     audit = Audit(lambda path: objects.lookup(at.records, path) is not None)
+    signatures = _Signatures()
     files = objects.with_contents(objects.changes(empty, at.records))
     for change, content in tracked(files, progress, "Checking"):
         assert change.new
-        audit.examine(change.path, change.new.mode, content)
+        if record := audit.examine(change.path, change.new.mode, content):
+            signatures.note(record)
     for name in layout.SUPPORT_FILES.keys() - objects.entries(at.records).keys():
         audit.faults.append(fault("SUPPORT_FILE", name, "is missing"))
     reported = {found.path for found in audit.faults}
@@ -31,5 +73,7 @@ def verify_store(
     audit.faults += [found for found in lost if found.path not in reported]
     if work_tree:
         audit.faults += check_work_tree(objects, at.records, reported)
-    result = audit.result(frozenset() if strict else FROM_LATER_VERSIONS)
+    audit.faults += signatures.faults(read_pin(objects.repo), is_head=work_tree)
+    doubtful = frozenset() if strict else FROM_LATER_VERSIONS | {"POLICY_INERT"}
+    result = audit.result(doubtful | {"LAPSED"})
     return replace(result, faults=with_repairs(objects, result.faults))

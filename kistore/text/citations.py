@@ -57,6 +57,10 @@ def _facts(view: RecordView) -> _Facts:
             sentences.append(f"{value} ({statistic_of(view.primary)}){where}")
         standing = place(view.rank, view.group_size, view.excluded)
         sentences.append(f"{standing[0].upper()}{standing[1:]}; evidence: {view.evidence}")
+        if view.evidence in ("verified", "replicated"):
+            sentences[-1] += f" ({view.evidence_reason})"
+        if "could_not_reproduce" in view.flags:
+            sentences.append("A verifier could not reproduce it")
     if author:
         sentences.append(f"Reported by {author}")
     return _Facts(title, sentences, author, issued)

@@ -32,8 +32,8 @@ def sections(view: RecordView) -> list[Section]:
         found = _run_sections(view)
     else:
         found = [Section("Identity", _identity(view)), *_own_sections(view)]
-        if view.artifacts:
-            found.append(Section("Artifacts", [_artifact(file) for file in view.artifacts]))
+        found.append(Section("Artifacts", [_artifact(file) for file in view.artifacts]))
+        found.append(Section("Attestations", attestation_rows(view)))
     return [section for section in found if section.rows]
 
 
@@ -271,5 +271,28 @@ def _replications(view: RunView) -> list[Row]:
     rows = [Row("evidence", f"{view.evidence}: {view.evidence_reason}")]
     if view.next_level:
         rows.append(Row("next level", view.next_level))
-    rows.append(Row("attestations", "none yet"))
+    if "could_not_reproduce" in view.flags:
+        rows.append(Row("disputed", "a verifier could not reproduce it"))
+    rows += attestation_rows(view) or [Row("attestations", "none yet")]
+    command = f"kistore attest {short(view.digest)} --type reproduced --rerun REF"
+    return [*rows, Row("to add one", command)]
+
+
+def attestation_rows(view: RecordView) -> list[Row]:
+    rows = []
+    for found in view.attestations:
+        who = found.signer or f"an unlisted key, {found.fingerprint}"
+        facts = [
+            f"by {who}" + (f" ({', '.join(found.roles)})" if found.roles else ""),
+            found.created_at[:10],
+            found.observed
+            and f"observed {quantity(found.observed['value'], found.observed['unit'])}",
+            found.rerun and f"rerun {short(found.rerun)}",
+            found.objection and f"changes nothing: {found.objection}",
+            found.evidence_url,
+            found.note and f'"{found.note}"',
+            short(found.digest),
+        ]
+        text = " · ".join(str(fact) for fact in facts if fact)
+        rows.append(Row(found.type.replace("_", " "), text, (kinds.ATTESTATION, found.digest)))
     return rows

@@ -24,6 +24,9 @@ _LATEX = {
     "·": r"\textperiodcentered{}",
 } | {character: f"\\{character}" for character in "#$%&_"}
 
+# Each flag of a ranked run: its mark in a table, and what it means.
+FLAGS = {"could_not_reproduce": ("!", "a verifier could not reproduce it")}
+
 
 def plain(text: str) -> str:
     """One line that a terminal only displays: each control character is spelled out."""

@@ -1,6 +1,8 @@
 """How well a run is supported."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
+from typing import Protocol
 
 from kistore.manifests.canonical import Json
 from kistore.manifests.instants import to_datetime
@@ -27,3 +29,45 @@ def gaps(absent_parts: list[str], implementation: Json | None, has_raw: bool) ->
 
 def names_its_source(implementation: Json) -> bool:
     return "source" in implementation or "repository" in implementation["projectRevision"]
+
+
+class Run(Protocol):
+    """`grp` is equal for runs of one group."""
+
+    @property
+    def digest(self) -> str: ...
+    @property
+    def grp(self) -> int: ...
+    @property
+    def implementation(self) -> str: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def value(self) -> float: ...
+
+
+def rerun_objection(run: Run, rerun: Run, tolerance: float) -> str | None:
+    """Why `rerun` does not confirm `run`; None if it does."""
+    if rerun.digest == run.digest:
+        return "a run is not its own rerun"
+    if run.status != "passed" or rerun.status != "passed":
+        return "the run and its rerun must both have passed"
+    if rerun.grp != run.grp:
+        return "the rerun is in another group"
+    if rerun.implementation != run.implementation:
+        return "the rerun is of another implementation"
+    # The slack keeps a rerun at exactly the tolerance from failing on a rounding error.
+    if abs(rerun.value - run.value) > tolerance * abs(run.value) * (1 + 1e-9):
+        return f"the rerun differs by more than {tolerance * 100:g}%"
+    return None
+
+
+def confirmed_level(confirmations: Collection[tuple[str, str]]) -> int | None:
+    """From the (verifier, rerun) pairs that hold.
+
+    Two verifiers can be matched with a rerun each exactly when there are two of both.
+    """
+    if not confirmations:
+        return None
+    verifiers, reruns = map(set, zip(*confirmations, strict=True))
+    return REPLICATED if len(verifiers) > 1 and len(reruns) > 1 else VERIFIED

@@ -8,12 +8,18 @@ from kistore.views.records import RecordView
 
 Code = Literal[
     "DIGEST_MISMATCH",
+    "LAPSED",
     "MISPLACED",
     "NOT_CANONICAL",
     "PACK",
+    "POLICY_FORK",
+    "POLICY_INERT",
+    "POLICY_ROLLBACK",
+    "POLICY_ROOTS",
     "REMOVED",
     "REWRITE",
     "SCHEMA",
+    "SIGNATURE",
     "STRAY",
     "SUPPORT_FILE",
     "SYMLINK",
@@ -36,7 +42,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Verification:
-    """`notices` are intact objects that this version cannot read; `missing`, dangling digests."""
+    """`notices` are worth knowing but fail nothing. `missing` are the digests that dangle."""
 
     ok: bool
     objects: int
@@ -51,6 +57,7 @@ class PackVerification(Verification):
 
     commit: str | None
     subjects: list[RecordView]
+    policy_root: str | None
 
 
 def verdict(

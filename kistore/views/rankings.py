@@ -20,6 +20,8 @@ class RankedRun:
     vs_best: float | None
     vs_baseline: float | None
     evidence: str
+    evidence_reason: str
+    next_level: str | None
     observed_at: str
     stale: bool
     flags: list[str]

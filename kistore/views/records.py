@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from kistore.manifests.canonical import Json
 from kistore.ranking.measurement import Direction
+from kistore.views.trust import Attestation
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class RecordView:
     parts: dict[str, Part]
     missing: list[str]
     artifacts: list[Artifact]
+    attestations: list[Attestation]
     commit: str | None
 
 
@@ -103,7 +105,6 @@ class RunView(RecordView):
     flags: list[str]
     notices: list[str]
     replacement: str | None
-    attestations: list[Json]
 
 
 @dataclass(frozen=True)

@@ -74,3 +74,11 @@ class PackResult:
     size_bytes: int
     objects: int
     subjects: list[str]
+
+
+@dataclass(frozen=True)
+class Written:
+    """One new object. `commit` is None if the store already said the same."""
+
+    digest: str
+    commit: str | None

@@ -227,7 +227,9 @@ def test_a_partial_clone_fetches_in_bulk(published, tmp_path, options):
     git(published, "config", "uploadpack.allowFilter", "true")
     partial = clone(published, tmp_path / "partial", "--filter=blob:none", *options)
     assert partial.rank().total == 5
-    assert len(list(partial.path.rglob("*.pack"))) <= 5  # The clone, three support files, and the rest.
+    assert (
+        len(list(partial.path.rglob("*.pack"))) <= 5
+    )  # The clone, three support files, and the rest.
     add(partial)
     assert partial.verify().ok
 

@@ -7,7 +7,7 @@ Importing this package loads pydantic, which a warm read must not do.
 from typing import Any
 
 from kistore.manifests import kinds
-from kistore.manifests.models import kernel, receipt, run, serving
+from kistore.manifests.models import kernel, receipt, run, serving, signed
 
 SPECS: dict[str, Any] = {
     kinds.OPERATION: kernel.OperationSpec,
@@ -24,4 +24,6 @@ SPECS: dict[str, Any] = {
     kinds.SERVING_WORKLOAD: serving.ServingWorkload,
     kinds.SERVING_RUN: serving.ServingRun,
     kinds.RECEIPT: receipt.Receipt,
+    kinds.ATTESTATION: signed.Attestation,
+    kinds.POLICY: signed.Policy,
 }

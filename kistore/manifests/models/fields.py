@@ -19,8 +19,11 @@ _SLUG = r"^[a-z0-9][a-z0-9-]*$"
 _DIGEST = r"^sha256:[0-9a-f]{64}$"
 _COMMIT = r"^[0-9a-f]{40}$"
 _EXPRESSION = r"^[a-z0-9_+\-*%/() ]+$"
+_BASE64 = "[A-Za-z0-9+/]"
+_PUBLIC_KEY = f"^[a-z0-9@.-]+ (?:{_BASE64}{{4}})+(?:{_BASE64}{{2}}==|{_BASE64}{{3}}=)?$"
 
 PATTERN_MEANINGS = {
+    _PUBLIC_KEY: "an OpenSSH key's type, a space and its base64",
     _TOKEN: "a lower-case token such as cuda_events (a letter, then letters, digits or _)",
     _NAME: "a name of lower-case letters, digits, '.', '_' and '-'",
     _SLUG: "a slug of lower-case letters, digits and '-'",
@@ -162,6 +165,7 @@ Slug = Annotated[str, StringConstraints(pattern=_SLUG, max_length=100)]
 Digest = Annotated[str, StringConstraints(pattern=_DIGEST)]
 Commit = Annotated[str, StringConstraints(pattern=_COMMIT)]
 Expression = Annotated[str, StringConstraints(pattern=_EXPRESSION, max_length=200)]
+PublicKey = Annotated[str, StringConstraints(pattern=_PUBLIC_KEY, max_length=4000)]
 Instant = Annotated[str, AfterValidator(_instant)]
 HttpsUrl = Annotated[str, MaxLen(2000), AfterValidator(_https)]
 

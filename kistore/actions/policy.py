@@ -1,0 +1,178 @@
+"""Changing the policy, and pinning it."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from kistore.actions.access import Access
+from kistore.actions.signed import Signed, commit_signed, signed
+from kistore.errors import InputError, NotFoundError, StoreError, UsageError, suggestion
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json
+from kistore.query import refs
+from kistore.query.judge import Judge
+from kistore.storage.pin import write_pin
+from kistore.storage.signing import sign
+from kistore.trust import amendments, sshsig
+from kistore.trust.chain import Pin
+from kistore.trust.statements import NAMESPACE, Statement, fingerprint
+from kistore.views.writes import Written
+
+_KEEP_WORDS = ("all", "none", "retractions")
+
+
+def start(
+    access: Access, name: str, key: str, roles: Sequence[str], tolerance: float, keep: Sequence[str]
+) -> Written:
+    _check_roles(roles)
+    if not 0 <= tolerance <= 1:
+        raise UsageError("the tolerance is between 0 and 100%")
+
+    def make(judge: Judge) -> tuple[Signed, str]:
+        if judge.trust.state != "none":
+            raise InputError("this store has a policy already: see `kistore trust show`")
+        kept = _kept(judge, None, keep)
+        spec = amendments.first_policy(name, _public_half(key), roles, tolerance, kept)
+        return signed(kinds.POLICY, spec | {"previous": []}, key), "Start the trust policy"
+
+    return _pinning(access, commit_signed(access, key, make))
+
+
+def grant(access: Access, name: str, public: str, roles: Sequence[str], key: str) -> Written:
+    _check_roles(roles)
+    added = read_public_key(public)
+    return _amend(
+        access, key, "Trust a key", lambda _, p: amendments.with_key(p, name, added, roles)
+    )
+
+
+def revoke(access: Access, name: str, only: str | None, keep: Sequence[str], key: str) -> Written:
+    def change(judge: Judge, policy: Json) -> Json:
+        keys = amendments.keys_of(policy, name)
+        if only is not None:
+            wanted = only if only.startswith("SHA256:") else fingerprint(read_public_key(only))
+            if not (keys := [one for one in keys if fingerprint(one) == wanted]):
+                raise NotFoundError(f'"{name}" has no key {wanted}')
+        theirs = {s.digest for one in keys for s in judge.statements("key = ?", one)}
+        kept = sorted((set(policy["keep"]) - theirs) | set(_kept(judge, keys, keep)))
+        return amendments.without_keys(policy, keys) | {"keep": kept}
+
+    return _amend(access, key, "Revoke trust", change)
+
+
+def merge(access: Access, key: str) -> Written:
+    def make(judge: Judge) -> tuple[Signed, str]:
+        trust = judge.trust
+        if trust.root is None or trust.state == "rollback":
+            raise StoreError(trust.trouble or "this store has no policy: run `kistore trust init`")
+        # A branch that is inert here is still a fork to a fresh clone, so it is listed too.
+        tips = judge.chain.tips(trust.root)
+        if len(tips) == 1:
+            raise InputError("the policy chain is not forked, so there is nothing to merge")
+        spec = amendments.union([tip.spec for tip in trust.tips])
+        if not any("admin" in identity["roles"] for identity in spec["identities"]):
+            raise InputError("the branches revoke every admin: choose one with `kistore trust pin`")
+        return _following(judge, tips, spec, key), "Merge the trust policies"
+
+    return _pinning(access, commit_signed(access, key, make))
+
+
+def pin(access: Access, ref: str) -> None:
+    def chosen(judge: Judge) -> Pin:
+        chain = judge.chain
+        digest = chain.first_copy[refs.resolve_object(judge.snapshot, ref, kinds.POLICY).digest]
+        if digest not in chain.lineage:
+            raise InputError(f"{digest} is not signed by an admin of the policies that it follows")
+        return Pin(chain.root_of[digest], digest, chain.nodes[digest].spec)
+
+    write_pin(access.repo, access.ask(chosen, "HEAD"))
+
+
+def _amend(
+    access: Access, key: str, message: str, change: Callable[[Judge, Json], Json]
+) -> Written:
+    def current(judge: Judge) -> Statement:
+        if judge.trust.head is None:
+            raise StoreError(
+                judge.trust.trouble or "this store has no policy: run `kistore trust init`"
+            )
+        return judge.trust.head
+
+    def unchanged(judge: Judge) -> str | None:
+        head = current(judge)
+        return head.digest if change(judge, head.spec) == head.spec else None
+
+    def make(judge: Judge) -> tuple[Signed, str]:
+        head = current(judge)
+        return _following(judge, [head.digest], change(judge, head.spec), key), message
+
+    if digest := access.ask(unchanged):
+        return Written(digest, None)
+    return _pinning(access, commit_signed(access, key, make))
+
+
+def _following(judge: Judge, parents: list[str], spec: Json, key: str) -> Signed:
+    policy = signed(kinds.POLICY, spec | {"previous": parents}, key)
+    if not judge.chain.may_follow(parents, policy.statement.key):
+        who = "an admin's"
+        if len(parents) > 1:
+            who = "that of an admin from before the fork whom neither branch revoked"
+        raise InputError(f"the key {fingerprint(policy.statement.key)} is not {who}")
+    return policy
+
+
+def _pinning(access: Access, written: Written) -> Written:
+    access.accept_policy()
+    return written
+
+
+def _kept(judge: Judge, keys: list[str] | None, choices: Sequence[str]) -> list[str]:
+    """What stays in force of that which `keys` signed; with no keys, of everything."""
+    rulings, kept = judge.rulings, set()
+    if "none" not in choices:
+        in_force = [*rulings.removals, *rulings.withdrawals]
+        kept = {s.digest for s in in_force if keys is None or s.key in keys}
+        kept |= set(rulings.imports_in_force if keys is None else ())
+    for key in keys if keys and "all" in choices else ():
+        # Keeping a removal gives it force, so one that has none now is not swept along.
+        said = judge.statements("key = ? AND type = 'reproduced'", key)
+        said += judge.statements("key = ? AND type = 'could_not_reproduce'", key)
+        kept |= {statement.digest for statement in said}
+    for ref in choices:
+        if ref not in _KEEP_WORDS:
+            kept.add(refs.resolve_object(judge.snapshot, ref, kinds.ATTESTATION).digest)
+    return sorted(kept)
+
+
+def _check_roles(roles: Sequence[str]) -> None:
+    for role in roles:
+        if role not in amendments.ROLES:
+            hint = (
+                suggestion(role, amendments.ROLES) or f": choose from {', '.join(amendments.ROLES)}"
+            )
+            raise UsageError(f'unknown role "{role}"{hint}')
+
+
+def _public_half(key: str) -> str:
+    """Asked of the key itself, as a .pub file beside it may be absent or stale."""
+    try:
+        return sshsig.verify(sign(key, b""), b"", NAMESPACE)
+    except ValueError as error:
+        raise InputError(f"{key[:80]}: cannot sign with this key: {error}") from None
+
+
+def read_public_key(given: str) -> str:
+    """From a .pub file, or the line itself."""
+    from kistore.formats.inputs import Input
+
+    is_file = os.path.isfile(given) or " " not in given
+    text = Input(given, Path(given)).head if is_file else given
+    where = given if is_file else "the public key"
+    if "PRIVATE KEY" in text:
+        raise InputError(f"{where} is a private key: give the .pub file")
+    if len(text.strip().splitlines()) > 1:
+        raise InputError(f"{where} has several lines: give one key at a time")
+    try:
+        return sshsig.public_key(text)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None

@@ -1,0 +1,156 @@
+"""kistore trust"""
+
+import re
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import AsJson, At, Key, Ref, opened, report, report_written, text_option
+from kistore.cli.output import Screen, Styled, write
+from kistore.manifests.canonical import short
+from kistore.text.words import counted
+from kistore.views.trust import TrustView
+
+trust = typer.Typer(
+    help="Say whose reruns and retractions count.\n\nExample: kistore trust init --name ada",
+    no_args_is_help=True,
+)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The identity's name in the policy.")]
+Roles = Annotated[
+    list[str] | None, text_option("--role", "R", "admin, maintainer or verifier; may be repeated.")
+]
+Keep = Annotated[
+    list[str] | None,
+    text_option(
+        "--keep", "WHAT", "Besides the retractions in force: all, or an attestation. Or none."
+    ),
+]
+
+
+@trust.command()
+def init(
+    context: typer.Context,
+    name: Annotated[str, text_option("--name", "N", "Your name in the policy.")],
+    roles: Roles = None,
+    tolerance: Annotated[
+        float, text_option("--tolerance", "PCT", "How far a rerun may differ.")
+    ] = 5,
+    keep: Keep = None,
+    key: Key = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start the policy, with you in every role unless --role says otherwise.
+
+    Example: kistore trust init --name ada --key ~/.ssh/id_ed25519
+    """
+    with opened(context) as store:
+        written = store.trust_init(name, roles=roles, tolerance=tolerance, keep=keep or (), key=key)
+    report_written(written, "policy", as_json)
+
+
+@trust.command()
+def add(
+    context: typer.Context,
+    name: Name,
+    public_key: Annotated[str, typer.Argument(metavar="PUBKEY", help="A .pub file, or its line.")],
+    roles: Roles = None,
+    key: Key = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add an identity, or give one another key or role.
+
+    Example: kistore trust add lab lab.pub --role verifier
+    """
+    with opened(context) as store:
+        written = store.trust_add(name, public_key, roles=roles or (), key=key)
+    report_written(written, "policy", as_json)
+
+
+@trust.command()
+def revoke(
+    context: typer.Context,
+    name: Name,
+    public_key: Annotated[
+        str | None, text_option("--pubkey", "KEY", "Only this key: a .pub file or a fingerprint.")
+    ] = None,
+    keep: Keep = None,
+    key: Key = None,
+    as_json: AsJson = False,
+) -> None:
+    """Revoke an identity's keys. The retractions that they signed stay in force.
+
+    Example: kistore trust revoke lab --pubkey old.pub --keep all
+    """
+    with opened(context) as store:
+        written = store.trust_revoke(name, public_key=public_key, keep=keep or (), key=key)
+    report_written(written, "policy", as_json)
+
+
+@trust.command()
+def show(
+    context: typer.Context,
+    allowed_signers: Annotated[
+        bool, typer.Option("--allowed-signers", help="Print a file for `git verify-commit`.")
+    ] = False,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the policy that holds.
+
+    Example: kistore trust show --allowed-signers > allowed_signers
+    """
+    with opened(context) as store:
+        view = store.trust_show(at=at)
+    if not allowed_signers:
+        report(view, as_json, _render)
+        return
+    for identity in view.identities:
+        # A principal is a pattern, in a list that commas and spaces separate.
+        principal = re.sub(r"[^\w.@+-]", "_", identity.name)
+        for key in identity.keys:
+            write(f'{principal} namespaces="git,kistore" {key}')
+
+
+@trust.command()
+def pin(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None:
+    """Make this clone trust a policy, and so its root.
+
+    Example: kistore trust pin 9b1c07
+    """
+    with opened(context) as store:
+        view = store.trust_pin(ref)
+    report(view, as_json, _render)
+
+
+@trust.command()
+def merge(context: typer.Context, key: Key = None, as_json: AsJson = False) -> None:
+    """Heal a forked chain: what either branch granted, less what either revoked.
+
+    Example: kistore trust merge
+    """
+    with opened(context) as store:
+        written = store.trust_merge(key=key)
+    report_written(written, "policy", as_json)
+
+
+def _render(screen: Screen, view: TrustView) -> None:
+    if view.state == "none":
+        screen.paragraph(
+            "No policy: nobody is a verifier, and anyone's signed retraction holds. "
+            "Start one with `kistore trust init --name NAME`."
+        )
+    screen.rows([("root", view.root)] if view.root else [])
+    screen.rows(("policy", tip) for tip in view.tips)
+    if view.tolerance is not None:
+        kept = counted(len(view.kept), "statement")
+        screen.rows(
+            [("state", view.state), ("tolerance", f"{view.tolerance * 100:g}%"), ("keeps", kept)]
+        )
+    for identity in (*view.identities, *view.revoked):
+        roles = "revoked" if identity in view.revoked else ", ".join(identity.roles)
+        screen.line()
+        screen.line(Styled(identity.name, "bold"), f" · {roles}")
+        screen.rows(("", fingerprint) for fingerprint in identity.fingerprints)
+    for digest, reason in view.inert.items():
+        screen.paragraph(f"The policy {short(digest)} has no say: {reason}.", "yellow")

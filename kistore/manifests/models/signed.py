@@ -1,0 +1,79 @@
+"""What is signed: attestations and policies."""
+
+from typing import Annotated, Literal, NotRequired, get_args
+
+from annotated_types import MinLen
+from pydantic import AfterValidator
+
+from kistore.manifests.models import fields as f
+from kistore.manifests.models.fields import Model
+
+Roles = Annotated[list[Literal["admin", "maintainer", "verifier"]], MinLen(1)]
+
+
+class Observed(Model):
+    value: f.Number
+    unit: f.Token
+
+
+class AttestationSpec(Model):
+    type: Literal[
+        "measured",
+        "reproduced",
+        "could_not_reproduce",
+        "environment_note",
+        "regression_observed",
+        "retracted",
+        "superseded",
+        "withdrawn",
+        "slowdown_accepted",
+    ]
+    subject: f.Digest
+    createdAt: f.Instant
+    note: NotRequired[f.Text2000]
+    evidenceUrl: NotRequired[f.HttpsUrl]
+    observed: NotRequired[Observed]
+    rerun: NotRequired[f.Digest]
+    replacement: NotRequired[f.Digest]
+
+
+TYPES: tuple[str, ...] = get_args(AttestationSpec.__annotations__["type"])
+
+
+def _replacement_fits(attestation: AttestationSpec) -> AttestationSpec:
+    if (attestation["type"] == "superseded") != ("replacement" in attestation):
+        raise ValueError("a replacement goes with the type superseded, and only with it")
+    return attestation
+
+
+Attestation = Annotated[AttestationSpec, AfterValidator(_replacement_fits)]
+
+
+class Identity(Model):
+    name: Annotated[f.Text200, MinLen(1)]
+    keys: Annotated[list[f.PublicKey], MinLen(1)]
+    roles: Roles
+
+
+class PolicySpec(Model):
+    createdAt: f.Instant
+    previous: list[f.Digest]
+    identities: list[Identity]
+    revoked: list[Identity]
+    keep: list[f.Digest]
+    tolerance: f.Ratio
+
+
+def _is_workable(policy: PolicySpec) -> PolicySpec:
+    identities = policy["identities"]
+    keys = [key for identity in identities + policy["revoked"] for key in identity["keys"]]
+    if len(set(keys)) != len(keys):
+        raise ValueError("a key appears twice")
+    if len({identity["name"] for identity in identities}) != len(identities):
+        raise ValueError("two identities have one name")
+    if not any("admin" in identity["roles"] for identity in identities):
+        raise ValueError("a policy needs an admin")
+    return policy
+
+
+Policy = Annotated[PolicySpec, AfterValidator(_is_workable)]

@@ -1,0 +1,80 @@
+"""The next policy, from the last one and a change."""
+
+from collections.abc import Iterable, Sequence
+
+from kistore.errors import InputError, NotFoundError, suggestion
+from kistore.manifests.canonical import Json
+from kistore.trust.chain import holder
+from kistore.trust.statements import fingerprint
+
+ROLES = ("admin", "maintainer", "verifier")
+DEFAULT_TOLERANCE = 0.05
+
+
+def first_policy(
+    name: str, key: str, roles: Iterable[str], tolerance: float, keep: list[str]
+) -> Json:
+    empty = {"identities": [], "revoked": [], "keep": sorted(keep), "tolerance": tolerance}
+    return with_key(empty, name, key, ["admin", *roles])
+
+
+def with_key(policy: Json, name: str, key: str, roles: Iterable[str]) -> Json:
+    """A known name gains the key and the roles."""
+    if holder(policy, key, "revoked"):
+        raise InputError(f"the key {fingerprint(key)} was revoked for good: make a new one")
+    if (owner := holder(policy, key)) and owner["name"] != name:
+        raise InputError(f'the key {fingerprint(key)} already belongs to "{owner["name"]}"')
+    known = _named(policy, name) or {"keys": [], "roles": []}
+    identity = {
+        "name": name,
+        "keys": sorted({key, *known["keys"]}),
+        "roles": sorted({*roles, *known["roles"]}),
+    }
+    if not identity["roles"]:
+        raise InputError(f'"{name}" is new, and needs a --role: {", ".join(ROLES)}')
+    return _with_identity(policy, identity)
+
+
+def keys_of(policy: Json, name: str) -> list[str]:
+    if identity := _named(policy, name):
+        return list(identity["keys"])
+    names = (identity["name"] for identity in policy["identities"])
+    raise NotFoundError(f'the policy has no identity "{name}"{suggestion(name, names)}')
+
+
+def without_keys(policy: Json, keys: Iterable[str]) -> Json:
+    for key in keys:
+        if identity := holder(policy, key):
+            rest = [other for other in identity["keys"] if other != key]
+            policy = _with_identity(policy, identity | {"keys": rest})
+            policy |= {"revoked": [*policy["revoked"], identity | {"keys": [key]}]}
+    if not any("admin" in identity["roles"] for identity in policy["identities"]):
+        raise InputError("the last admin cannot be revoked: add another admin or key first")
+    return policy
+
+
+def union(policies: Sequence[Json]) -> Json:
+    """What any branch granted, less what any revoked, with the strictest tolerance."""
+    revoked = {key: i for policy in policies for i in policy["revoked"] for key in i["keys"]}
+    merged = {
+        "identities": [],
+        "revoked": [identity | {"keys": [key]} for key, identity in sorted(revoked.items())],
+        "keep": sorted({digest for policy in policies for digest in policy["keep"]}),
+        "tolerance": min(policy["tolerance"] for policy in policies),
+    }
+    for identity in (identity for policy in policies for identity in policy["identities"]):
+        for key in identity["keys"]:
+            if key not in revoked:
+                name = (holder(merged, key) or identity)["name"]
+                merged = with_key(merged, name, key, identity["roles"])
+    return merged
+
+
+def _named(policy: Json, name: str) -> Json | None:
+    return next((identity for identity in policy["identities"] if identity["name"] == name), None)
+
+
+def _with_identity(policy: Json, identity: Json) -> Json:
+    others = [other for other in policy["identities"] if other["name"] != identity["name"]]
+    everyone = [*others, identity] if identity["keys"] else others
+    return policy | {"identities": sorted(everyone, key=lambda each: each["name"])}

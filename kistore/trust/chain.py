@@ -1,0 +1,174 @@
+"""Which policy holds, given every policy in a store and what this clone has pinned."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Literal, NamedTuple
+
+from kistore.manifests.canonical import Json, short
+from kistore.trust.statements import Statement
+
+State = Literal["none", "ok", "forked", "rollback", "ambiguous", "unreadable"]
+
+
+class Pin(NamedTuple):
+    """The newest accepted policy is kept whole: after a rollback, the store no longer has it."""
+
+    root: str
+    head: str
+    policy: Json
+
+
+class Trust(NamedTuple):
+    """`tips` are the policies with none after them; `base` is the last that all of them follow."""
+
+    state: State
+    root: str | None = None
+    tips: tuple[Statement, ...] = ()
+    base: Statement | None = None
+    pinned: Json | None = None
+
+    @property
+    def head(self) -> Statement | None:
+        return self.tips[0] if self.state == "ok" else None
+
+    @property
+    def pin(self) -> Pin | None:
+        return Pin(self.root, self.head.digest, self.head.spec) if self.root and self.head else None
+
+    @property
+    def trouble(self) -> str | None:
+        tips = ", ".join(short(tip.digest) for tip in self.tips)
+        return {
+            "forked": f"the policy chain is forked ({tips}), so nothing new is granted: "
+            "an admin heals it with `kistore trust merge`",
+            "rollback": "the policy that this clone last accepted is gone, so nothing new is "
+            "granted: pull it back, or accept the older one with `kistore trust pin REF`",
+            "ambiguous": f"the store has several root policies ({tips}), so none is trusted: "
+            "choose with `kistore trust pin REF`",
+            "unreadable": "the store has no policy that this kistore can read and trust, "
+            "so nothing is granted",
+        }.get(self.state)
+
+
+def holder(policy: Json, key: str, section: str = "identities") -> Json | None:
+    return next((identity for identity in policy[section] if key in identity["keys"]), None)
+
+
+def is_admin(policy: Json, key: str) -> bool:
+    identity = holder(policy, key)
+    return identity is not None and "admin" in identity["roles"]
+
+
+class Chain:
+    """Policies that are rightly signed, with their ancestry. Copies count as their first."""
+
+    def __init__(self, policies: Iterable[Statement]) -> None:
+        self.nodes: dict[str, Statement] = {}
+        self.first_copy: dict[str, str] = {}
+        firsts: dict[tuple[str, str], str] = {}
+        for policy in sorted(policies, key=lambda policy: policy.digest):
+            first = firsts.setdefault(policy.identity, policy.digest)
+            self.first_copy[policy.digest] = first
+            self.nodes.setdefault(first, policy)
+        # Each valid policy, with itself and all that it follows.
+        self.lineage: dict[str, frozenset[str]] = {}
+        self.root_of: dict[str, str] = {}
+        followers = defaultdict(list)
+        for digest in self.nodes:
+            for parent in self._parents(digest):
+                followers[parent].append(digest)
+        pending = [digest for digest in self.nodes if not self._parents(digest)]
+        while pending:
+            digest = pending.pop()
+            if digest not in self.lineage and self._accept(digest):
+                pending += followers[digest]
+
+    def _parents(self, digest: str) -> set[str]:
+        return {self.first_copy.get(d, d) for d in self.nodes[digest].spec["previous"]}
+
+    def _accept(self, digest: str) -> bool:
+        policy, parents = self.nodes[digest], self._parents(digest)
+        if not parents <= self.lineage.keys():
+            return False
+        roots = {self.root_of[parent] for parent in parents} or {digest}
+        if len(roots) > 1:
+            return False
+        if not (
+            self.may_follow(parents, policy.key) if parents else is_admin(policy.spec, policy.key)
+        ):
+            return False
+        self.lineage[digest] = frozenset([digest]).union(*(self.lineage[p] for p in parents))
+        self.root_of[digest] = roots.pop()
+        return True
+
+    def may_follow(self, parents: Collection[str], key: str) -> bool:
+        """An admin of each, and of where they parted: no branch can appoint its own judge."""
+        judges = {*parents, *self.common(parents)}
+        return all(is_admin(self.nodes[digest].spec, key) for digest in judges)
+
+    def common(self, digests: Iterable[str]) -> list[str]:
+        return self._newest(frozenset.intersection(*(self.lineage[d] for d in digests)))
+
+    def _newest(self, digests: frozenset[str]) -> list[str]:
+        followed = {parent for digest in digests for parent in self._parents(digest)}
+        return sorted(digests - followed)
+
+    @property
+    def roots(self) -> list[str]:
+        return sorted(set(self.root_of.values()))
+
+    def tips(self, root: str) -> list[str]:
+        return self._newest(
+            frozenset(d for d, its_root in self.root_of.items() if its_root == root)
+        )
+
+    def trust(self, pin: Pin | None, *, is_head: bool = True, unreadable: bool = False) -> Trust:
+        """Another revision than HEAD may lack the pinned policy without being a rollback."""
+        pinned = self.first_copy.get(pin.head) if pin else None
+        roots = [r for r in self.roots if pin is None or r == self.first_copy.get(pin.root)]
+        tips = self._live_tips(roots[0], pin, pinned) if len(roots) == 1 else []
+        statements = tuple(self.nodes[digest] for digest in tips or roots)
+        base = self.nodes[self.common(tips)[0]] if tips else None
+        if pin and is_head and pinned not in self.lineage:
+            return Trust("rollback", pin.root, statements, base, pin.policy)
+        if len(roots) > 1:
+            return Trust("ambiguous", None, statements)
+        if not roots:
+            is_broken = unreadable or (bool(self.nodes) and pin is None)
+            return Trust("unreadable" if is_broken else "none")
+        if len(tips) > 1:
+            return Trust(
+                "forked", roots[0], statements, base, pin.policy if pin and pinned else None
+            )
+        return Trust("ok", roots[0], statements, base)
+
+    def _live_tips(self, root: str, pin: Pin | None, pinned: str | None) -> list[str]:
+        """Without the branches that a key signed which the pinned policy has revoked."""
+        if pin is None or pinned not in self.lineage:
+            return self.tips(root)
+        accepted = self.lineage[pinned]
+        tainted = {
+            digest
+            for digest in self.lineage.keys() - accepted
+            if holder(pin.policy, self.nodes[digest].key, "revoked")
+        }
+        live = (
+            lineage
+            for digest, lineage in self.lineage.items()
+            if self.root_of[digest] == root and (pinned in lineage or not lineage & tainted)
+        )
+        return self._newest(accepted.union(*live))
+
+    def inert(self, trust: Trust) -> dict[str, str]:
+        """Each policy that has no say, and why."""
+        counted = {digest for tip in trust.tips for digest in self.lineage[tip.digest]}
+        found = {}
+        for digest, first in self.first_copy.items():
+            if first not in self.lineage:
+                found[digest] = "it is not signed by an admin of the policies that it follows"
+            elif trust.state != "ambiguous" and first not in counted:
+                is_foreign = self.root_of[first] != trust.root
+                found[digest] = (
+                    "it has another root" if is_foreign else "a revoked key signed its branch"
+                )
+        return found

@@ -1,0 +1,160 @@
+"""What attestations amount to under a policy: who may say what, and which runs no longer stand."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+
+from kistore.manifests.canonical import Json
+from kistore.manifests.instants import moment
+from kistore.trust.chain import Trust, holder
+from kistore.trust.statements import Statement
+
+REMOVALS = ("retracted", "superseded")
+WITHDRAWN = "withdrawn"
+
+
+def distinct(statements: Iterable[Statement]) -> list[Statement]:
+    """One of each, oldest first."""
+    ordered = sorted(statements, key=lambda s: (moment(s.spec["createdAt"]), s.digest))
+    firsts: dict[tuple[str, str], Statement] = {}
+    for statement in ordered:
+        firsts.setdefault(statement.identity, statement)
+    return list(firsts.values())
+
+
+class Rulings:
+    """`statements` has at least every removal and withdrawal, and all that they withdraw.
+
+    `imported` has the labels of the runs that a source's unsigned word removes.
+    """
+
+    def __init__(
+        self, trust: Trust, statements: Iterable[Statement], imported: Mapping[str, Json]
+    ) -> None:
+        self.trust, self.imported = trust, imported
+        self._by_digest = {statement.digest: statement for statement in statements}
+        self._copies: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for statement in self._by_digest.values():
+            self._copies[statement.identity].add(statement.digest)
+        everything = distinct(self._by_digest.values())
+        self.withdrawals = [
+            s for s in everything if s.spec["type"] == WITHDRAWN and self.may_withdraw(s)
+        ]
+        self._undone = {s.spec["subject"] for s in self.withdrawals}
+        standing = [
+            s for s in everything if s.spec["type"] in REMOVALS and not self.is_withdrawn(s)
+        ]
+        self.removals = [s for s in standing if self.may_remove(s)]
+        self.imports_in_force = [d for d in sorted(imported) if self._import_holds(d)]
+        self.lapsed = [s.digest for s in standing if not self.may_remove(s)] + [
+            d for d in sorted(imported) if d not in self._undone and not self._import_holds(d)
+        ]
+        specs = [s.spec for s in self.removals]
+        self.retracted = {spec["subject"] for spec in specs if spec["type"] == "retracted"}
+        self.retracted |= {d for d in self.imports_in_force if "retraction" in imported[d]}
+        self.replacements = _acyclic(
+            [(spec["subject"], spec["replacement"]) for spec in specs if "replacement" in spec]
+            + [(d, to) for d in self.imports_in_force if (to := imported[d].get("supersededBy"))]
+        )
+
+    @property
+    def _policies(self) -> list[Json]:
+        """Every policy that must agree for something to be granted."""
+        trust = self.trust
+        if trust.state not in ("ok", "forked", "rollback") or trust.base is None:
+            return []
+        stored = [statement.spec for statement in (*trust.tips, trust.base)]
+        return [*stored, trust.pinned] if trust.pinned else stored
+
+    @property
+    def tolerance(self) -> float:
+        return float(min((policy["tolerance"] for policy in self._policies), default=0))
+
+    def _digests(self, statement: Statement) -> set[str]:
+        return self._copies.get(statement.identity, set()) | {statement.digest}
+
+    def _is_kept(self, policy: Json, statement: Statement) -> bool:
+        return not self._digests(statement).isdisjoint(policy["keep"])
+
+    def is_withdrawn(self, statement: Statement) -> bool:
+        return not self._undone.isdisjoint(self._digests(statement))
+
+    def signer(self, key: str) -> tuple[Json | None, bool]:
+        """The identity that a key belongs or belonged to, and whether it is revoked."""
+        for section in ("revoked", "identities"):
+            for policy in self._policies[::-1]:
+                if identity := holder(policy, key, section):
+                    return identity, section == "revoked"
+        return None, False
+
+    def verifier(self, statement: Statement) -> str | None:
+        """The name of the verifier whose word this is, if it counts as one's."""
+        names = set()
+        for policy in self._policies:
+            identity = holder(policy, statement.key)
+            if identity is None and self._is_kept(policy, statement):
+                identity = holder(policy, statement.key, "revoked")
+            names.add(identity["name"] if identity and "verifier" in identity["roles"] else None)
+        return names.pop() if len(names) == 1 and not self.is_withdrawn(statement) else None
+
+    def _holds(self, is_allowed_by: Callable[[Json], bool]) -> bool:
+        """Through a fork or a rollback, what the clone had accepted stays in force."""
+        trust = self.trust
+        if trust.state == "none":
+            return True
+        if trust.pinned:
+            tips = [] if trust.state == "rollback" else [tip.spec for tip in trust.tips]
+            return is_allowed_by(trust.pinned) and any(map(is_allowed_by, tips or [trust.pinned]))
+        return bool(self._policies) and all(map(is_allowed_by, self._policies))
+
+    def may_remove(self, statement: Statement) -> bool:
+        def is_allowed_by(policy: Json) -> bool:
+            identity = holder(policy, statement.key)
+            is_maintainer = identity is not None and "maintainer" in identity["roles"]
+            return is_maintainer or self._is_kept(policy, statement)
+
+        return self._holds(is_allowed_by)
+
+    def _import_holds(self, run: str) -> bool:
+        return run not in self._undone and self._holds(lambda policy: run in policy["keep"])
+
+    def may_withdraw(self, statement: Statement) -> bool:
+        subject = statement.spec["subject"]
+        if (target := self._by_digest.get(subject)) is None:
+            return subject in self.imported and self.may_remove(statement)
+        if target.spec["type"] == WITHDRAWN:
+            return False
+        if target.spec["type"] in REMOVALS and self.may_remove(statement):
+            return True
+        (identity, is_revoked), (owner, _) = self.signer(statement.key), self.signer(target.key)
+        is_own = statement.key == target.key or (
+            identity and owner and identity["name"] == owner["name"]
+        )
+        is_kept = any(self._is_kept(policy, statement) for policy in self._policies)
+        return bool(is_own) and (is_kept or not is_revoked)
+
+
+def _acyclic(edges: list[tuple[str, str]]) -> dict[str, str]:
+    """Each run's first replacement, leaving out every supersession that leads back to itself."""
+    after = defaultdict(list)
+    for old, new in edges:
+        after[old].append(new)
+    # Peeling off what leads nowhere leaves only cycles and paths into them, which are rare.
+    looping, before = set(after), defaultdict(list)
+    for old, new in edges:
+        before[new].append(old)
+    pending = list(looping)
+    while pending:
+        old = pending.pop()
+        if old in looping and looping.isdisjoint(after[old]):
+            looping.remove(old)
+            pending += before[old]
+
+    def leads_back(start: str, goal: str) -> bool:
+        seen, frontier = set(), [start]
+        while frontier:
+            if (run := frontier.pop()) in looping and run not in seen:
+                seen.add(run)
+                frontier += after[run]
+        return goal in seen
+
+    return {old: new for old, new in reversed(edges) if not leads_back(new, old)}
