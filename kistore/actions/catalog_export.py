@@ -1,0 +1,262 @@
+"""A store as KernelIndex's catalog: the inverse of the `catalog` reader."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from uuid import UUID
+
+import orjson
+
+from kistore.formats.readers.catalog import ARTIFACT_COLUMNS, POLICY_FIELDS, TABLES
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, dig, hex_of, json_digest, present
+from kistore.manifests.labels import NOTICE_FIELDS, metadata_of
+from kistore.manifests.naming import slug
+from kistore.query.judge import Judge
+from kistore.query.runs import groups_where
+from kistore.query.standings import Standings
+from kistore.ranking.history import records
+from kistore.ranking.keys import cohort_fields
+from kistore.ranking.measurement import primary_of
+
+_BUNDLED = ("protocol", "environment")
+_MEASUREMENTS = {kinds.RUN: "measurements", kinds.SERVING_RUN: "serving_measurements"}
+_LINK_COLUMNS = {"model": "modelRevisionId", "stack": "stackRevisionId"}
+
+
+def catalog_lines(judge: Judge) -> Iterator[Json]:
+    """Every `{table, row}`. The same store always gives the same lines."""
+    return _Export(judge).lines()
+
+
+class _Export:
+    """Columns take fields out of a copy of each label; what remains goes in the table `labels`."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._snapshot = judge, judge.snapshot
+        self._groups = groups_where(judge.snapshot, "1")
+        self._keys = {group.id: group.key for group in self._groups}
+        self._bundled = {getattr(group, role) for group in self._groups for role in _BUNDLED}
+        self._supersedes = {
+            new: old
+            for old, new in sorted(judge.rulings.replacements.items())
+            if self._snapshot.kind(old) in _MEASUREMENTS
+            and self._snapshot.kind(old) == self._snapshot.kind(new)
+        }
+        self._projects: dict[str, str] = {}
+        self._sources: set[str] = set()
+
+    def lines(self) -> Iterator[Json]:
+        for table, (held, _) in TABLES.items():
+            query = "SELECT digest, oid FROM objects WHERE kind IN (?, ?) AND sound ORDER BY digest"
+            found = self._snapshot.db.execute(query, (held[0], held[-1])).fetchall()
+            for digest, oid in found:
+                (data,) = self._snapshot.files.blobs([oid])
+                yield from self._object(table, digest, orjson.loads(data))
+        for digest in self._snapshot.column(
+            "SELECT DISTINCT digest FROM entries WHERE digest NOT IN "
+            "(SELECT digest FROM objects WHERE sound) ORDER BY digest"
+        ):
+            yield from _remainder(digest, self._label(digest))
+        yield from self._record_events()
+
+    def _object(self, table: str, digest: str, manifest: Json) -> Iterator[Json]:
+        kind, spec, label = manifest["kind"], manifest["spec"], self._label(digest)
+        row = {"id": _id(digest), "manifest": self._with_metadata(digest, manifest)}
+        if column := TABLES[table].digest_column:
+            row[column] = digest
+        for field in row["manifest"].get("metadata", ()):
+            del label[field]
+        row |= self._links(kind, spec)
+        yield from _artifacts(digest, label)
+        if kind in _MEASUREMENTS:
+            yield from self._credit(row, label)
+            yield _line(table, row | self._run(digest, kind, spec, label, row["manifest"]))
+            yield from _measurements(digest, kind, spec)
+        elif digest not in self._bundled:
+            yield from self._part(table, digest, row, label)
+        yield from _remainder(digest, label)
+
+    def _label(self, digest: str) -> Json:
+        """With the notices that are in force, signed or not, and no others."""
+        rulings, stored = self._judge.rulings, self._snapshot.label(digest)
+        label = {field: value for field, value in stored.items() if field not in NOTICE_FIELDS}
+        if digest in rulings.retracted:
+            signed = (
+                present(at=statement.spec["createdAt"], reason=statement.spec.get("note"))
+                for statement in rulings.removals
+                if (statement.spec["type"], statement.spec["subject"]) == ("retracted", digest)
+            )
+            label["retraction"] = next(signed, stored.get("retraction"))
+        if (new := rulings.replacements.get(digest)) and self._supersedes.get(new) != digest:
+            label["supersededBy"] = new
+        return label
+
+    def _with_metadata(self, digest: str, manifest: Json) -> Json:
+        metadata = metadata_of(self._snapshot.label(digest))
+        return manifest | ({"metadata": metadata} if "name" in metadata else {})
+
+    def _links(self, kind: str, spec: Json) -> Json:
+        return {
+            _LINK_COLUMNS.get(pointer.role, f"{pointer.role}Id"): (
+                _id(target) if self._snapshot.stored(target) else None
+            )
+            for pointer, target in kinds.references(kind, spec)
+            if pointer.role not in _BUNDLED
+        }
+
+    def _part(self, table: str, digest: str, row: Json, label: Json) -> Iterator[Json]:
+        kind, aliases = row["manifest"]["kind"], label.get("aliases", [])
+        name = dig(row, "manifest", "metadata", "name")
+        row |= {"slug": name, "name": self._snapshot.title(digest, kind)}
+        if kind == kinds.PROJECT:
+            # Projects with one spec are one object here, and a row each in a catalog.
+            for each in dict.fromkeys([name, *aliases]):
+                self._projects.setdefault(each, _id(digest, each))
+                yield _line(table, row | {"id": _id(digest, each), "slug": each})
+            if name not in aliases:
+                _take_single(label, "aliases")
+            return
+        if kind == kinds.OPERATION:
+            row["family"] = row["manifest"]["spec"]["family"]
+            row["tags"] = label.pop("tags") if label.get("tags") else []
+            _take_single(label, "aliases")
+            for alias in aliases:
+                yield _line("operation_aliases", {"operationId": row["id"], "alias": alias})
+        elif len(aliases) == 1 and name != aliases[0] == slug(aliases[0]):
+            (row["slug"],) = label.pop("aliases")
+        if kind in (kinds.IMPLEMENTATION, kinds.STACK):
+            is_known = "project" in label and label["project"] in self._projects
+            row["projectId"] = self._projects[label.pop("project")] if is_known else None
+        yield _line(table, row)
+
+    def _credit(self, row: Json, label: Json) -> Iterator[Json]:
+        """Point `row` at its first source, which is written when it is first needed."""
+        row["sourceId"] = None
+        for source in label.get("sources", [])[:1]:
+            row["sourceId"] = _id(source)
+            if row["sourceId"] not in self._sources:
+                self._sources.add(row["sourceId"])
+                yield _line("sources", _source(source))
+            _take_single(label, "sources")
+
+    def _run(self, digest: str, kind: str, spec: Json, label: Json, manifest: Json) -> Json:
+        old, retraction = self._supersedes.get(digest), label.get("retraction")
+        columns = {
+            "status": spec["status"],
+            "observedAt": spec["observedAt"],
+            "publishedAt": label.pop("publishedAt", None),
+            "supersedesId": old and _id(old),
+            "retractedAt": dig(retraction, "at"),
+            "retractionReason": dig(retraction, "reason"),
+        }
+        if columns["retractedAt"]:
+            del label["retraction"]
+        elif retraction is not None:
+            # Only a time marks a row as retracted: give the one at which the store was told.
+            told = (e.added for e in self._snapshot.entries(digest) if "retraction" in e.label)
+            columns["retractedAt"] = min(told)
+        if kind == kinds.SERVING_RUN:
+            return columns | self._cohort(spec)
+        return columns | self._comparison(digest, spec) | {"manifest": self._bundle(manifest)}
+
+    def _bundle(self, run: Json) -> Json:
+        bundle = {"run": run}
+        for pointer, target in kinds.references(kinds.RUN, run["spec"]):
+            if pointer.role in _BUNDLED and (spec := self._snapshot.spec(target)) is not None:
+                part = kinds.envelope(pointer.kinds[0], spec)
+                bundle[pointer.role] = self._with_metadata(target, part)
+        return bundle
+
+    def _comparison(self, digest: str, spec: Json) -> Json:
+        stored, primary = self._snapshot.stored(digest), primary_of(spec)
+        return {
+            "protocolKey": spec["protocolDigest"],
+            "environmentKey": spec["environmentDigest"],
+            "comparisonKey": self._keys.get(stored.group or 0) if stored else None,
+            "primaryMetric": primary and primary.metric.metric,
+            "primaryStatistic": primary and primary.metric.statistic,
+            "primaryUnit": primary and primary.metric.unit,
+            "primaryValue": primary and primary.value,
+            "sampleCount": primary and primary.samples,
+            "uncertaintyLow": primary and primary.low,
+            "uncertaintyHigh": primary and primary.high,
+            "sourceNative": "sourceNative" in spec,
+        }
+
+    def _cohort(self, spec: Json) -> Json:
+        model, workload = (self._snapshot.spec(spec[f]) for f in ("modelDigest", "workloadDigest"))
+        fields = cohort_fields(spec, model, workload) if model and workload else {}
+        return {
+            "cohortKey": json_digest(fields) if fields else None,
+            "protocolKey": fields.get("protocolKey"),
+            "metricSetKey": fields.get("metricSetKey"),
+            "qualityPolicy": spec["qualityPolicy"],
+        }
+
+    def _record_events(self) -> Iterator[Json]:
+        for group in self._groups:
+            if group.key is None:
+                continue
+            history = records(Standings(self._judge, group).eligible, group.direction)
+            for run, (previous, run_id) in zip(
+                history, pairwise([None, *(_id(run.digest) for run in history)]), strict=True
+            ):
+                row = {
+                    "id": _id(run.digest, "record"),
+                    "comparisonKey": group.key,
+                    "runId": run_id,
+                    "previousRunId": previous,
+                    "policyVersion": "ranking-v1",
+                    "cause": "new_run",
+                    "at": run.observed,
+                }
+                yield _line("record_events", row)
+
+
+def _line(table: str, row: Json) -> Json:
+    return {"table": table, "row": row}
+
+
+def _id(*parts: object) -> str:
+    return str(UUID(hex_of(json_digest(list(parts)))[:32]))
+
+
+def _take_single(label: Json, field: str) -> None:
+    """Rows have no order, so a list of several stays in the label too."""
+    if len(label.get(field, ())) == 1:
+        del label[field]
+
+
+def _remainder(digest: str, label: Json) -> Iterator[Json]:
+    if label:
+        yield _line("labels", {"digest": digest, "label": label})
+
+
+def _source(source: Json) -> Json:
+    policy = source.get("details", {}) | {f: source[f] for f in POLICY_FIELDS if f in source}
+    return {
+        "id": _id(source),
+        "slug": source["slug"],
+        "name": source["name"],
+        "kind": policy.pop("kind", None),
+        "policy": policy or None,
+    }
+
+
+def _artifacts(digest: str, label: Json) -> Iterator[Json]:
+    for file in label.get("artifacts", ()):
+        row = {column: file.get(field) for field, column in ARTIFACT_COLUMNS.items()}
+        yield _line("artifacts", {"id": _id(digest, file), "subjectDigest": digest, **row})
+    _take_single(label, "artifacts")
+
+
+def _measurements(digest: str, kind: str, spec: Json) -> Iterator[Json]:
+    timed = [
+        {"metric": "latency", "statistic": statistic, "unit": "ns", "value": value}
+        | {"sampleCount": spec["timing"].get("samples")}
+        for statistic, value in (dig(spec, "timing", "latencyNs") or {}).items()
+        if not isinstance(value, list)
+    ]
+    for index, found in enumerate([*timed, *spec.get("measurements", ())]):
+        row = {"id": _id(digest, index), "runId": _id(digest), "sampleCount": None}
+        yield _line(_MEASUREMENTS[kind], row | found)

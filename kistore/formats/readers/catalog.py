@@ -1,0 +1,220 @@
+"""KernelIndex's catalog export: one `{table, row}` a line, linked by id, in any order."""
+
+import json
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from kistore.formats.batch import Batch, Origin
+from kistore.formats.context import Reading
+from kistore.formats.documents import documents
+from kistore.formats.inputs import Input
+from kistore.formats.node import Node
+from kistore.formats.readers.manifests import read_bundle
+from kistore.manifests import kinds
+from kistore.manifests.breach import Breach, quoted
+from kistore.manifests.canonical import Json, present
+from kistore.manifests.files import files_in
+from kistore.manifests.validation import Record, valid_label
+from kistore.progress import tracked
+
+
+class Table(NamedTuple):
+    kinds: tuple[str, ...]
+    digest_column: str | None
+
+
+# The tables whose rows hold a manifest, a part before whatever points at it.
+TABLES = {
+    "projects": Table((kinds.PROJECT,), None),
+    "operations": Table((kinds.OPERATION,), "semanticDigest"),
+    "workloads": Table((kinds.WORKLOAD, kinds.SUITE), "workloadDigest"),
+    "implementations": Table((kinds.IMPLEMENTATION,), "implementationDigest"),
+    "protocols": Table((kinds.PROTOCOL,), "protocolDigest"),
+    "environments": Table((kinds.ENVIRONMENT,), "environmentDigest"),
+    "benchmark_runs": Table((kinds.RUN,), "runDigest"),
+    "model_revisions": Table((kinds.MODEL,), "modelDigest"),
+    "serving_stack_revisions": Table((kinds.STACK,), "stackDigest"),
+    "serving_configurations": Table((kinds.CONFIGURATION,), "configurationDigest"),
+    "serving_workloads": Table((kinds.SERVING_WORKLOAD,), "workloadDigest"),
+    "serving_runs": Table((kinds.SERVING_RUN,), "runDigest"),
+}
+POLICY_FIELDS = ("url", "license", "attribution", "terms")
+# Each field of a label's artifact, with its column.
+ARTIFACT_COLUMNS = {
+    "digest": "contentDigest",
+    "name": "name",
+    "role": "kind",
+    "uri": "uri",
+    "mediaType": "mediaType",
+    "sizeBytes": "sizeBytes",
+}
+_DERIVED = ("measurements", "record_events", "serving_measurements")
+_LABEL_COLUMNS = (
+    *("slug", "tags", "projectId", "sourceId", "publishedAt"),
+    *("supersedesId", "retractedAt", "retractionReason"),
+)
+
+
+def matches(document: Any) -> bool:
+    return isinstance(document, dict) and "table" in document and "row" in document
+
+
+def read(source: Input, reading: Reading) -> None:
+    catalog = _Catalog(reading.batch, source.name)
+    for document, origin in tracked(documents(source), reading.progress, "Reading"):
+        line = Node(document, origin)
+        catalog.take(line["table"].text(), line["row"])
+    catalog.link()
+
+
+class _Catalog:
+    """Manifests go into the batch as they come; links wait until every row has been seen."""
+
+    def __init__(self, batch: Batch, name: str) -> None:
+        self._batch, self._name = batch, name
+        self._by_id: dict[tuple[str, str], Any] = {}
+        self._objects: list[tuple[str, str, Node]] = []
+        self._waiting: dict[str, list[Node]] = defaultdict(list)
+        self._users_of_file: dict[str, list[str]] = defaultdict(list)
+        self._unknown: set[str] = set()
+
+    def take(self, table: str, row: Node) -> None:
+        if table in ("projects", "operation_aliases", "artifacts"):
+            self._waiting[table].append(row)
+        elif table in TABLES:
+            self._take_object(table, row)
+        elif table == "sources":
+            self._identify(table, row, _source(row))
+        elif table == "labels":
+            self._take_label(row)
+        elif table not in _DERIVED and table not in self._unknown:
+            self._unknown.add(table)
+            self._batch.skip(f"{self._name}: table {quoted(table)}", "not a table that is known")
+
+    def link(self) -> None:
+        # Sorted, so that the order of rows never decides a label.
+        for row in self._sorted("projects", "slug"):
+            self._take_object("projects", row)
+        for row in self._sorted("operation_aliases", "alias"):
+            operation = self._target("operations", row["operationId"])
+            self._batch.label(operation, {"aliases": [row["alias"].text()]}, row.origin)
+        for table, digest, row in self._objects:
+            self._batch.label(digest, self._label(digest, row), row.origin)
+            if old := row.get("supersedesId"):
+                self._batch.label(self._target(table, old), {"supersededBy": digest}, row.origin)
+        unused = sum(not self._describe(row) for row in self._sorted("artifacts", "contentDigest"))
+        if unused:
+            reason = f"no record refers to {unused:,} of its files"
+            self._batch.skip(f'{self._name}: table "artifacts"', reason)
+
+    def _sorted(self, table: str, column: str) -> list[Node]:
+        return sorted(self._waiting[table], key=lambda row: row.text_at(column) or "")
+
+    def _take_object(self, table: str, row: Node) -> None:
+        record = self._record(table, row["manifest"])
+        allowed, column = TABLES[table]
+        if record.kind not in allowed:
+            cause = f"must be {' or '.join(allowed)} in {table}, not {record.kind}"
+            raise row["manifest"].origin.refuse(cause)
+        if column and (stated := row.get(column)) and stated.text() != record.digest:
+            raise stated.origin.refuse(
+                f"is {json.dumps(stated.text()[:100])}, but the manifest has the digest "
+                f"{record.digest}; one of the two was changed after the export"
+            )
+        # An implementation's label names its project by slug.
+        is_project = table == "projects"
+        self._identify(table, row, row.text_at("slug") if is_project else record.digest)
+        kept = {column: row.value.get(column) for column in _LABEL_COLUMNS}
+        if is_project:
+            kept["supersedesId"] = None
+        self._objects.append((table, record.digest, Node(kept, row.origin)))
+        for file in files_in(record.spec):
+            self._users_of_file[file["digest"]].append(record.digest)
+
+    def _record(self, table: str, manifest: Node) -> Record:
+        if table == "benchmark_runs" and manifest.get("run"):
+            return read_bundle(manifest.value, manifest.origin, self._batch)["run"]
+        return self._batch.add_document(manifest.value, manifest.origin)
+
+    def _take_label(self, row: Node) -> None:
+        digest, label = row["digest"], row["label"]
+        if not _is_valid({"supersededBy": digest.value}):
+            raise digest.refuse("'sha256:' and 64 lower-case hex digits")
+        self._batch.label(digest.text(), label.value, label.origin)
+
+    def _identify(self, table: str, row: Node, value: Any) -> None:
+        if self._by_id.setdefault((table, _id(row["id"])), value) != value:
+            raise row["id"].origin.refuse(f"is also the id of another row of {table}")
+
+    def _target(self, table: str, link: Node) -> Any:
+        if (table, _id(link)) not in self._by_id:
+            raise link.refuse(f"the id of a row of {table}")
+        return self._by_id[table, _id(link)]
+
+    def _label(self, digest: str, row: Node) -> Json:
+        slug, name = row.text_at("slug"), self._batch.labels.get(digest, {}).get("name")
+        project, source, tags = row.get("projectId"), row.get("sourceId"), row.get("tags")
+        return present(
+            aliases=[slug] if slug and slug != name else None,
+            tags=(tags and tags.value) or None,
+            project=project and self._target("projects", project),
+            sources=source and [self._target("sources", source)],
+            publishedAt=row.text_at("publishedAt"),
+            retraction=_retraction(row),
+        )
+
+    def _describe(self, row: Node) -> bool:
+        """Label the records that a file belongs with; whether there are any."""
+        users = self._users_of_file.get(row["contentDigest"].text(), [])
+        if subject := row.get("subjectDigest"):
+            if subject.text() not in self._batch.items:
+                raise subject.refuse("the digest of a record in this catalog")
+            users = [subject.text()]
+        file = present(**{field: row.value.get(name) for field, name in ARTIFACT_COLUMNS.items()})
+        self._batch.label_all(users, {"artifacts": [file]}, row.origin)
+        return bool(users)
+
+
+def _id(node: Node) -> str:
+    return str(node.value) if type(node.value) is int else node.text()
+
+
+def _retraction(row: Node) -> Json | None:
+    if (at := row.text_at("retractedAt")) is None:
+        return None
+    reason = row.get("retractionReason")
+    return present(at=at, reason=reason and _as_text(reason.value)[:2000])
+
+
+def _source(row: Node) -> Json:
+    """A policy is free-form, so what does not fit a field of its own is kept as a detail."""
+    source: Json = {"slug": row["slug"].text(), "name": row["name"].text()}
+    policy = row.value.get("policy")
+    stated = policy if isinstance(policy, dict) else {"policy": policy}
+    details = {}
+    for field, value in (present(kind=row.value.get("kind")) | stated).items():
+        if value is None:
+            continue
+        if field in POLICY_FIELDS and _is_valid({"sources": [source | {field: value}]}):
+            source[field] = value
+        else:
+            fits = _is_valid({"sources": [source | {"details": {"": value}}]})
+            details[field[:100]] = value if fits else _as_text(value)[:500]
+    source |= {"details": details} if details else {}
+    try:
+        valid_label({"sources": [source]})
+    except Breach as breach:
+        raise Origin(row.origin.file, ("row", *breach.location[2:])).refuse(breach.cause) from None
+    return source
+
+
+def _is_valid(label: Json) -> bool:
+    try:
+        valid_label(label)
+    except Breach:
+        return False
+    return True
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
