@@ -1,0 +1,224 @@
+"""Google Benchmark's JSON: a row for each repetition, then rows that summarise them."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from statistics import mean
+from typing import Any
+
+from kistore.errors import InputError
+from kistore.formats.context import Reading
+from kistore.formats.documents import documents
+from kistore.formats.inputs import Input
+from kistore.formats.node import Node
+from kistore.formats.result import Extra, Harness, Result
+
+_STATISTICS = {"mean": "mean", "median": "median", "stddev": "std"}
+_SETTINGS = ("min_time", "min_warmup_time", "iterations", "repeats")
+_SWITCHES = ("real_time", "manual_time", "process_time")
+_BOOKKEEPING = (
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+    "real_time",
+)
+_COUNTER_UNITS = {
+    "bytes_per_second": "bytes/s",
+    "items_per_second": "items/s",
+    "max_bytes_used": "bytes",
+    "total_allocated_bytes": "bytes",
+    "net_heap_growth": "bytes",
+    "allocs_per_iter": "count",
+}
+_LABELLED = re.compile(r"([^:<(]+):(?!:)(.*)", re.DOTALL)
+_OLD_DATE = re.compile(r"(\d{4})/(\d\d)/(\d\d)-")
+
+
+@dataclass
+class _Benchmark:
+    name: str
+    repetitions: list[Node] = field(default_factory=list)
+    aggregates: dict[str, Node] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> list[Node]:
+        return [*self.repetitions, *self.aggregates.values()]
+
+
+def matches(document: Any) -> bool:
+    return (
+        isinstance(document, dict)
+        and isinstance(document.get("context"), dict)
+        and isinstance(document.get("benchmarks"), list)
+    )
+
+
+def read(source: Input, reading: Reading) -> None:
+    for value, origin in documents(source):
+        document = Node(value, origin)
+        rows = document["benchmarks"].items()
+        if not rows:
+            reading.batch.skip(origin, "it lists no benchmarks")
+        for benchmark in _benchmarks(rows, reading):
+            if benchmark.repetitions or "mean" in benchmark.aggregates:
+                reading.add(_result(benchmark, document["context"], reading))
+            else:
+                reading.batch.skip(benchmark.name, "it has neither repetitions nor a mean")
+
+
+def _benchmarks(rows: list[Node], reading: Reading) -> list[_Benchmark]:
+    names = {row["name"].text() for row in rows}
+    found: dict[tuple[object, ...], _Benchmark] = {}
+    for row in rows:
+        if reason := _why_not_a_run(row):
+            reading.batch.skip(row["name"].text(), reason)
+            continue
+        name, aggregate = _role(row, names)
+        # Two registrations may have one name; their indices keep their samples apart.
+        key = (name, row.number_at("family_index"), row.number_at("per_family_instance_index"))
+        benchmark = found.setdefault(key, _Benchmark(name))
+        if aggregate is None:
+            benchmark.repetitions.append(row)
+        elif benchmark.aggregates.setdefault(aggregate, row) is not row:
+            raise row.origin.refuse(f"is a second {aggregate} of {name}; give each its own name")
+    return list(found.values())
+
+
+def _why_not_a_run(row: Node) -> str | None:
+    if _is_set(row, "skipped"):
+        return f"skipped by the benchmark: {row.text_at('skip_message') or 'no reason given'}"
+    is_fit = row.get("big_o") or row.get("rms")
+    if is_fit and row["name"].text().endswith(("_BigO", "_RMS")):
+        return "a complexity fit, not a measurement"
+    return "listed, but not run" if row.fields().keys() == {"name"} else None
+
+
+def _is_set(row: Node, key: str) -> bool:
+    flag = row.get(key)
+    if flag and not isinstance(flag.value, bool):
+        raise flag.refuse("true or false")
+    return bool(flag and flag.value)
+
+
+def _role(row: Node, names: set[str]) -> tuple[str, str | None]:
+    """The benchmark that a row belongs to, and the aggregate that it is, if any."""
+    name, kind = row["name"].text(), row.text_at("run_type")
+    base, _, ending = name.rpartition("_")
+    if kind == "aggregate":
+        return row.text_at("run_name") or base, row.text_at("aggregate_name") or ending
+    if kind not in (None, "iteration"):
+        raise row["run_type"].refuse('"iteration" or "aggregate"')
+    # Without run_type, only its company tells an aggregate from a benchmark named BM_mean.
+    has_company = base in names or {f"{base}_mean", f"{base}_stddev"} <= names
+    if kind is None and ending in _STATISTICS and has_company:
+        return base, ending
+    return row.text_at("run_name") or name, None
+
+
+def _segments(name: str) -> list[str]:
+    """Split at slashes, except those in template arguments."""
+    segments: list[str] = []
+    for piece in name.split("/"):
+        if len(segments) == 1 and segments[0].count("<") > segments[0].count(">") and ">" in name:
+            segments[0] += f"/{piece}"
+        else:
+            segments.append(piece)
+    return segments
+
+
+def _arguments(segments: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Parameters, and the settings of the run."""
+    parameters: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    for position, segment in enumerate(segments, 1):
+        labelled = _LABELLED.fullmatch(segment)
+        key, value = labelled.groups() if labelled else (f"arg{position}", segment)
+        if segment in _SWITCHES:
+            settings[segment] = True
+            continue
+        target = settings if key in _SETTINGS else parameters
+        while key in target:
+            key += f"_{position}"
+        target[key] = value
+    return parameters, settings
+
+
+def _result(benchmark: _Benchmark, context: Node, reading: Reading) -> Result:
+    name, *segments = _segments(benchmark.name)
+    parameters, settings = _arguments(segments)
+    timer = "manual" if settings.pop("manual_time", False) else "wall_clock"
+    first = benchmark.rows[0]
+    result = Result(
+        first.origin,
+        name,
+        Harness("google-benchmark", timer, settings),
+        parameters,
+        unit=_unit(benchmark),
+        statistic="mean",
+        observed_at=_date(context, reading),
+        commit=context.text_at("git_commit") or context.text_at("commit"),
+        branch=context.text_at("git_branch") or context.text_at("branch"),
+        notes=_notes(context, first),
+    )
+    if failed := [row for row in benchmark.rows if _is_set(row, "error_occurred")]:
+        result.status = "runtime_error"
+        result.notes["error"] = failed[0].text_at("error_message") or "no message given"
+    else:
+        _measure(result, benchmark)
+    return result
+
+
+def _unit(benchmark: _Benchmark) -> str | None:
+    unit = benchmark.rows[0].text_at("time_unit")
+    for row in benchmark.rows:
+        if row.text_at("time_unit") != unit:
+            cause = f"differs from that of the other rows of {benchmark.name}"
+            raise row.origin.at("time_unit").refuse(cause)
+    return unit
+
+
+def _measure(result: Result, benchmark: _Benchmark) -> None:
+    result.samples = [row["real_time"].number() for row in benchmark.repetitions]
+    if not result.samples and (count := benchmark.aggregates["mean"].get("repetitions")):
+        result.sample_count = count.value if type(count.value) is int and count.value > 0 else None
+    for aggregate, row in benchmark.aggregates.items():
+        value = row["real_time"].number()
+        if aggregate in _STATISTICS:
+            result.statistics[_STATISTICS[aggregate]] = value
+        else:
+            is_fraction = aggregate == "cv" or row.text_at("aggregate_unit") == "percentage"
+            unit = "ratio" if is_fraction else result.unit or "unknown"
+            result.extras.append(Extra("real_time", aggregate, value, unit))
+    units = _COUNTER_UNITS | {"cpu_time": result.unit or "unknown"}
+    for key, values in _counters(benchmark.repetitions or [benchmark.aggregates["mean"]]).items():
+        result.extras.append(Extra(key, "mean", mean(values), units.get(key, "unknown")))
+
+
+def _counters(rows: list[Node]) -> dict[str, list[float]]:
+    counters: dict[str, list[float]] = {}
+    for row in rows:
+        for key, node in row.fields().items():
+            if key not in _BOOKKEEPING and type(node.value) in (int, float):
+                counters.setdefault(key, []).append(node.number())
+    return dict(sorted(counters.items()))
+
+
+def _date(context: Node, reading: Reading) -> datetime | None:
+    if (date := context.get("date")) is None:
+        return None
+    try:
+        return Node(_OLD_DATE.sub(r"\1-\2-\3T", date.text()), date.origin).time()
+    except InputError as error:
+        # Some builds write the locale's date, whose order of day and month is unknown.
+        if reading.options.observed_at:
+            return None
+        raise InputError(f"{error}; give the time with --observed-at") from None
+
+
+def _notes(context: Node, row: Node) -> dict[str, str]:
+    keys = ("num_cpus", "mhz_per_cpu", "cpu_scaling_enabled", "library_build_type")
+    found = {key: context.get(key) for key in keys} | {"label": row.get("label")}
+    return {key: str(node.value) for key, node in found.items() if node and node.value != ""}

@@ -1,0 +1,159 @@
+"""hyperfine's --export-json, in the layouts of versions 1 and 2."""
+
+import re
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+from kistore.formats.context import Reading
+from kistore.formats.documents import documents
+from kistore.formats.inputs import Input
+from kistore.formats.node import Node
+from kistore.formats.result import Extra, Harness, Result
+
+_STATISTICS = {"median": "median", "min": "minimum", "max": "maximum", "stddev": "std"}
+_UNITS = {"second": "s", "byte": "bytes"}
+_WALL_CLOCK = "time_wall_clock"
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+
+
+class _Command(NamedTuple):
+    text: str
+    parameters: dict[str, str]
+
+    def guess(self) -> tuple[str, bool]:
+        """The text with every value put back as {name}, and whether no other reading exists."""
+        names = {value: name for name, value in self.parameters.items() if value}
+        if not names:
+            return self.text, True
+        values = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+        found = Counter(values.findall(self.text))
+        is_sure = len(names) == len(self.parameters) and max(found.values(), default=0) <= 1
+        return values.sub(lambda value: f"{{{names[value[0]]}}}", self.text), is_sure
+
+    def follows(self, template: str) -> bool:
+        filled = _PLACEHOLDER.sub(lambda name: self.parameters.get(name[1], name[0]), template)
+        return filled == self.text
+
+
+def matches(document: Any) -> bool:
+    results = document.get("results") if isinstance(document, dict) else None
+    return isinstance(results, list) and any(
+        isinstance(entry, dict) and "command" in entry for entry in results
+    )
+
+
+def read(source: Input, reading: Reading) -> None:
+    for value, origin in documents(source):
+        document = Node(value, origin)
+        if (version := document.get("schema_version")) and version.value != 2:
+            raise version.refuse("2, or absent")
+        entries = document["results"].items()
+        if not entries:
+            reading.batch.skip(origin, "it lists no commands")
+        commands = [_command(entry) for entry in entries]
+        for entry, command, template in zip(entries, commands, _templates(commands), strict=True):
+            result = _described(entry, command, template, reading)
+            if version:
+                _measure_v2(result, entry, document)
+            else:
+                _measure_v1(result, entry)
+            reading.add(result)
+
+
+def _command(entry: Node) -> _Command:
+    parameters = _texts(entry.get("parameters"))
+    if lone := entry.get("parameter"):
+        parameters["parameter"] = str(lone.value)
+    return _Command(entry.text_at("name") or entry["command"].text(), parameters)
+
+
+def _texts(values: Node | None) -> dict[str, str]:
+    """Version 2 wraps each value in an object."""
+    return {
+        name: str((node["value"] if isinstance(node.value, dict) else node).value)
+        for name, node in (values.fields() if values else {}).items()
+    }
+
+
+def _templates(commands: list[_Command]) -> list[str]:
+    """Each command as it was typed: the guess that explains most of the scan, or else itself.
+
+    In "python3 a.py 3" only the other steps of the scan show which 3 is the parameter.
+    """
+    guesses = [command.guess() for command in commands]
+    scanned = [(index, command) for index, command in enumerate(commands) if command.parameters]
+    candidates: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for template in {guesses[index][0] for index, _ in scanned}:
+        explained = [index for index, command in scanned if command.follows(template)]
+        steps = len({repr(commands[index].parameters) for index in explained})
+        for index in explained if steps > 1 else ():
+            candidates[index].append((steps, template))
+    return [
+        max(candidates[index], default=(0, guess if is_sure else commands[index].text))[1]
+        for index, (guess, is_sure) in enumerate(guesses)
+    ]
+
+
+def _described(entry: Node, command: _Command, template: str, reading: Reading) -> Result:
+    name, parameters = template, dict(command.parameters)
+    parameters |= {f"env.{key}": text for key, text in _texts(entry.get("environment")).items()}
+    if "command" in reading.options.by and "command" not in parameters:
+        name, parameters["command"] = reading.options.name or "command", template
+    harness = Harness("hyperfine", "wall_clock")
+    return Result(entry.origin, name, harness, parameters, unit="s", statistic="mean")
+
+
+def _measure_v1(result: Result, entry: Node) -> None:
+    if _failed(result, [code.value for code in _listed(entry, "exit_codes")]):
+        return
+    result.statistics = _statistics(entry)
+    result.samples = [time.number() for time in _listed(entry, "times")]
+    for key in ("user", "system"):
+        if seconds := entry.get(key):
+            result.extras.append(Extra(f"time_{key}", "mean", seconds.number(), "s"))
+    if memory := [size.number() for size in _listed(entry, "memory_usage_byte")]:
+        result.extras.append(Extra("memory_peak_resident", "maximum", max(memory), "bytes"))
+
+
+def _measure_v2(result: Result, entry: Node, document: Node) -> None:
+    primary = document.text_at("primary_metric") or _WALL_CLOCK
+    summaries, runs = entry["summary"], _listed(entry, "measurements")
+    result.unit = _unit(summaries[primary])
+    if primary != _WALL_CLOCK:
+        result.metric, result.harness = primary, Harness("hyperfine", primary)
+    if started := document.get("metadata", "start_time"):
+        result.observed_at = started.time()
+    if _failed(result, [run["exit_code"].value if run.get("exit_code") else None for run in runs]):
+        return
+    result.statistics = _statistics(summaries[primary])
+    result.samples = [run[primary]["value"].number() for run in runs]
+    result.extras = [
+        Extra(metric, "mean", summary["mean"].number(), _unit(summary))
+        for metric, summary in sorted(summaries.fields().items())
+        if metric != primary
+    ]
+
+
+def _listed(entry: Node, key: str) -> list[Node]:
+    return found.items() if (found := entry.get(key)) else []
+
+
+def _unit(summary: Node) -> str:
+    unit = summary.text_at("unit") or "count"
+    return _UNITS.get(unit, unit)
+
+
+def _statistics(summary: Node) -> dict[str, float]:
+    others = {
+        ours: node.number() for key, ours in _STATISTICS.items() if (node := summary.get(key))
+    }
+    return {"mean": summary["mean"].number()} | others
+
+
+def _failed(result: Result, codes: list[Any]) -> bool:
+    """Mark the result if any run failed: its times look ordinary, but time something else."""
+    if failures := [code for code in codes if code != 0]:
+        first = "a signal" if failures[0] is None else f"exit code {failures[0]}"
+        result.status = "runtime_error"
+        result.notes["error"] = f"{len(failures)} of {len(codes)} runs failed, first with {first}"
+    return bool(failures)

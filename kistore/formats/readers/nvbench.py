@@ -1,0 +1,158 @@
+"""NVBench's JSON: each state of a benchmark, on one device, is a result."""
+
+import math
+from typing import Any
+
+from kistore.formats.context import Reading
+from kistore.formats.documents import documents
+from kistore.formats.inputs import Input
+from kistore.formats.node import Node
+from kistore.formats.result import Extra, Harness, Machine, Result
+
+# By preference: the measurement, its clock, and the timer behind that clock.
+_MODES = (
+    ("cold", "gpu", "cuda_events"),
+    ("cpu_only", "cpu", "wall_clock"),
+    ("batch", "gpu", "cuda_events"),
+)
+_STATISTICS = {
+    "mean": "mean",
+    "median": "median",
+    "min": "minimum",
+    "max": "maximum",
+    "stdev/absolute": "std",
+}
+_UNITS = {
+    "duration": "s",
+    "byte_rate": "bytes/s",
+    "item_rate": "items/s",
+    "percentage": "ratio",
+    "bytes": "bytes",
+    "sample_size": "count",
+    "frequency": "Hz",
+}
+# NVBench marks a state that threw as skipped, with a reason that starts like this.
+_THREW = "Unexpected error"
+
+
+def matches(document: Any) -> bool:
+    return (
+        isinstance(document, dict)
+        and "devices" in document
+        and isinstance(document.get("benchmarks"), list)
+    )
+
+
+def read(source: Input, reading: Reading) -> None:
+    for value, origin in documents(source):
+        document = Node(value, origin)
+        _check_version(document)
+        devices = {device["id"].number(): device for device in _listed(document, "devices")}
+        benchmarks = document["benchmarks"].items()
+        if not benchmarks:
+            reading.batch.skip(origin, "it lists no benchmarks")
+        for benchmark in benchmarks:
+            name, states = benchmark["name"].text(), _listed(benchmark, "states")
+            if not states:
+                reading.batch.skip(name, "listed, but not run")
+            for state in states:
+                _read_state(name, state, devices, reading)
+
+
+def _check_version(document: Node) -> None:
+    if document.get("meta") is None:
+        raise document.origin.refuse(
+            'has no "meta", so it is in an NVBench layout of 2021; rerun with a newer NVBench'
+        )
+    if (major := document["meta"]["version"]["json"]["major"]).number() != 1:
+        raise major.refuse("1, the only version of NVBench's JSON that is read")
+
+
+def _listed(node: Node, key: str) -> list[Node]:
+    """NVBench writes null for an empty list."""
+    return found.items() if (found := node.get(key)) else []
+
+
+def _read_state(name: str, state: Node, devices: dict[float, Node], reading: Reading) -> None:
+    title = f"{name} {state.text_at('name') or ''}".strip()
+    summaries = {summary["tag"].text(): summary for summary in _listed(state, "summaries")}
+    modes = [mode for mode in _MODES if f"nv/{mode[0]}/time/{mode[1]}/mean" in summaries]
+    mode, clock, timer = (modes or _MODES)[0]
+    result = Result(
+        state.origin,
+        name,
+        Harness("nvbench", timer, {"measurement": mode}),
+        _parameters(state),
+        unit="s",
+        statistic="mean",
+        machine=Machine() if clock == "cpu" else _machine(state, devices),
+    )
+    if (device := state.get("device")) and clock == "gpu":
+        result.notes["device"] = str(device.value)
+    if (skipped := state.get("is_skipped")) and skipped.value:
+        reason = state.text_at("skip_reason") or "no reason given"
+        if not reason.startswith(_THREW):
+            return reading.batch.skip(title, f"skipped by the benchmark: {reason}")
+        result.status, result.notes["error"] = "runtime_error", reason
+    elif modes:
+        _measure(result, summaries, mode, clock)
+    else:
+        return reading.batch.skip(title, "it has no mean time")
+    return reading.add(result)
+
+
+def _parameters(state: Node) -> dict[str, Any]:
+    parameters: dict[str, Any] = {}
+    for axis in _listed(state, "axis_values"):
+        name, value = axis["name"].text(), _typed(axis)
+        if name in parameters:
+            raise axis["name"].refuse("the name of one axis only")
+        is_finite = isinstance(value, str) or math.isfinite(value)
+        parameters[name] = value if is_finite else str(value)
+    return parameters
+
+
+def _typed(item: Node) -> float | str:
+    """Numbers are written as text, beside their type."""
+    kind, node = item["type"].text(), item["value"]
+    if kind not in ("int64", "float64"):
+        return node.text()
+    if not isinstance(node.value, str):
+        return node.number()
+    try:
+        return Node(int(node.value) if kind == "int64" else float(node.value), node.origin).number()
+    except ValueError:
+        raise node.refuse(f"a number of type {kind}") from None
+
+
+def _machine(state: Node, devices: dict[float, Node]) -> Machine:
+    if (index := state.get("device")) is None:
+        return Machine()
+    if (device := devices.get(index.number())) is None:
+        raise index.refuse("the id of one of the file's devices")
+    hardware = {"vendor": "nvidia"}
+    if version := device.number_at("sm_version"):
+        hardware["architecture"] = f"sm_{version // 10:.0f}"
+    return Machine(device["name"].text(), hardware)
+
+
+def _measure(result: Result, summaries: dict[str, Node], mode: str, clock: str) -> None:
+    statistics = {f"nv/{mode}/time/{clock}/{tag}": name for tag, name in _STATISTICS.items()}
+    for tag, summary in summaries.items():
+        item = next((i for i in _listed(summary, "data") if i.text_at("name") == "value"), None)
+        if item is None and tag in statistics:
+            raise summary.origin.refuse('has no data named "value"')
+        if item is None or tag.endswith("/walltime"):
+            continue  # Sample files, and the cost of benchmarking, are not results.
+        value = _typed(item)
+        if tag in statistics:
+            result.statistics[statistics[tag]] = Node(value, item.origin.at("value")).number()
+        elif isinstance(value, str):
+            result.notes[tag] = value
+        elif tag == f"nv/{mode}/sample_size" and isinstance(value, int) and value > 0:
+            result.sample_count = value
+        else:
+            unit = _UNITS.get(summary.text_at("hint") or "", "unknown")
+            metric = tag.removeprefix("nv/").removesuffix("/mean")
+            statistic = "mean" if tag.endswith("/mean") else "reported"
+            result.extras.append(Extra(metric, statistic, value, unit))

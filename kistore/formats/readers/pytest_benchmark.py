@@ -1,0 +1,152 @@
+"""pytest-benchmark's JSON, from --benchmark-json or a saved run."""
+
+import json
+import re
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+from kistore.formats.context import Reading
+from kistore.formats.documents import documents
+from kistore.formats.inputs import Input
+from kistore.formats.node import Node
+from kistore.formats.readers.pyperf import interpreter
+from kistore.formats.result import Extra, Harness, Machine, Result
+
+_STATISTICS = {"median": "median", "min": "minimum", "max": "maximum", "stddev": "std"}
+_EXTRAS = {
+    "q1": ("time", "q1", "s"),
+    "q3": ("time", "q3", "s"),
+    "iqr": ("time", "iqr", "s"),
+    "ops": ("calls", "mean", "ops/s"),
+}
+_NOT_STATED = ("", "unversioned", "unknown", "(unknown)", "(detached head)")
+_UNSERIALIZABLE = re.compile(r"UNSERIALIZABLE\[(.*)\]", re.DOTALL)
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+| id='\d+'")
+_ANONYMOUS = re.compile(r" (object|instance)>|<lambda>")
+
+
+def matches(document: Any) -> bool:
+    return (
+        isinstance(document, dict)
+        and "machine_info" in document
+        and isinstance(document.get("benchmarks"), list)
+    )
+
+
+def read(source: Input, reading: Reading) -> None:
+    for value, origin in documents(source):
+        document = Node(value, origin)
+        entries = document["benchmarks"].items()
+        if not entries:
+            reading.batch.skip(origin, "it lists no benchmarks; those that raise are left out")
+        results = [_result(entry, document) for entry in entries]
+        alike = Counter(map(_likeness, results))
+        for entry, result in zip(entries, results, strict=True):
+            # Cases whose values read the same are still different cases.
+            if alike[_likeness(result)] > 1 and (case := _name_and_case(entry)[1]):
+                result.parameters["pytest_id"] = case
+            reading.add(result)
+
+
+def _likeness(result: Result) -> tuple[str, ...]:
+    return (result.name, *(f"{key}={value}" for key, value in sorted(result.parameters.items())))
+
+
+def _name_and_case(entry: Node) -> tuple[str, str]:
+    """A test's file and function, and the id in brackets after them."""
+    name = entry["name"].text()
+    case = name.partition("[")[2].removesuffix("]")
+    return (entry.text_at("fullname") or name).removesuffix(f"[{case}]"), case
+
+
+def _parameters(entry: Node, case: str) -> dict[str, Any]:
+    if (params := entry.get("params")) and params.fields():
+        return {key: _steady(node.value, case) for key, node in params.fields().items()}
+    return {"pytest_id": case} if case else {}
+
+
+def _steady(value: Any, case: str) -> Any:
+    """Without memory addresses. An object that only its address told apart takes the case's id."""
+    if isinstance(value, list):
+        return [_steady(inner, case) for inner in value]
+    if isinstance(value, dict):
+        return {key: _steady(inner, case) for key, inner in value.items()}
+    if isinstance(value, str) and (found := _UNSERIALIZABLE.fullmatch(value)):
+        text = _ADDRESS.sub("", found[1])
+        return f"{text} [{_ADDRESS.sub('', case)}]" if _ANONYMOUS.search(text) else text
+    return value
+
+
+def _result(entry: Node, document: Node) -> Result:
+    name, case = _name_and_case(entry)
+    stats = entry["stats"]
+    rounds = stats.get("rounds")
+    if rounds and (type(rounds.value) is not int or rounds.value < 1):
+        raise rounds.refuse("a positive whole number")
+    return Result(
+        entry.origin,
+        name,
+        _harness(entry),
+        _parameters(entry, case),
+        unit="s",
+        statistic="mean",
+        statistics={"mean": stats["mean"].number()}
+        | {ours: node.number() for key, ours in _STATISTICS.items() if (node := stats.get(key))},
+        samples=[node.number() for node in data.items()] if (data := stats.get("data")) else (),
+        sample_count=rounds.value if rounds else None,
+        extras=[
+            Extra(metric, statistic, node.number(), unit)
+            for key, (metric, statistic, unit) in _EXTRAS.items()
+            if (node := stats.get(key))
+        ],
+        machine=_machine(document["machine_info"]),
+        observed_at=_date(document),
+        language="python",
+        project=_stated(document, "commit_info", "project"),
+        commit=_stated(document, "commit_info", "id"),
+        branch=_stated(document, "commit_info", "branch"),
+        notes=_notes(entry, document),
+    )
+
+
+def _stated(node: Node, *path: str) -> str | None:
+    text = node.text_at(*path)
+    return None if text in _NOT_STATED else text
+
+
+def _harness(entry: Node) -> Harness:
+    found = {key: entry.get("options", key) for key in ("disable_gc", "warmup")}
+    settings = {key: True for key, node in found.items() if node and node.value}
+    timer = _ADDRESS.sub("", entry.text_at("options", "timer") or "unknown")
+    return Harness("pytest-benchmark", timer, settings)
+
+
+def _machine(info: Node) -> Machine:
+    return Machine(
+        _stated(info, "cpu", "brand_raw") or _stated(info, "cpu", "brand"),
+        software=interpreter(info.text_at("python_implementation"), info.text_at("python_version")),
+    )
+
+
+def _date(document: Node) -> datetime | None:
+    if (node := document.get("datetime")) is None:
+        return None
+    time = node.time()
+    return time if time.tzinfo else time.replace(tzinfo=UTC)  # The plugin has always used UTC.
+
+
+def _notes(entry: Node, document: Node) -> dict[str, str]:
+    extra = entry.get("extra_info")
+    found: dict[str, Node | None] = {
+        **(extra.fields() if extra else {}),
+        "group": entry.get("group"),
+        "python_version": document.get("machine_info", "python_version"),
+    }
+    if (dirty := document.get("commit_info", "dirty")) and dirty.value:
+        found["uncommitted_changes"] = dirty
+    return {
+        key: node.value if isinstance(node.value, str) else json.dumps(node.value, sort_keys=True)
+        for key, node in found.items()
+        if node and node.value != ""
+    }
