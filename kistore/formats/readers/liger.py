@@ -1,0 +1,77 @@
+"""The benchmark CSV of Liger Kernel: one median with two percentiles in each row."""
+
+import math
+from typing import Any
+
+from kistore.formats.context import Reading
+from kistore.formats.inputs import Input
+from kistore.formats.result import Harness, Machine, Result
+from kistore.formats.table import Cell, Numbers, column_key, has_columns, header_of, read_table
+
+_MARKERS = ("kernel_name", "kernel_provider", "metric_name", "y_value_50")
+_REQUIRED = (*_MARKERS, "x_name", "x_value")
+_STATISTICS = {"y_value_50": "median", "y_value_20": "p20", "y_value_80": "p80"}
+_OPTIONAL = (
+    "kernel_operation_mode",
+    "metric_unit",
+    "x_label",
+    "extra_benchmark_config_str",
+    "gpu_name",
+    "timestamp",
+    "liger_version",
+)
+_KNOWN = frozenset((*_REQUIRED, *_STATISTICS, *_OPTIONAL))
+_LACKING = f"has no header row with Liger's columns {', '.join(_REQUIRED)}"
+
+
+def matches(source: Input) -> bool:
+    return bool(header_of(source, has_columns(*_MARKERS)))
+
+
+def read(source: Input, reading: Reading) -> None:
+    table = read_table(source, reading.batch, has_columns(*_REQUIRED), _LACKING)
+    measured = (at for name in _STATISTICS if (at := table.find(name)) is not None)
+    numbers = Numbers(table, (cell for at in measured for cell in table.column(at)))
+    for done, row in enumerate(table.rows):
+        reading.progress("Reading rows", done, len(table.rows))
+        cells = {name: Cell("", row.origin, name) for name in _KNOWN}
+        cells |= {column_key(cell.column): cell for cell in row.cells}
+        values = {name: numbers.measurement(cells[key]) for key, name in _STATISTICS.items()}
+        if math.isnan(values["median"]):
+            reading.batch.skip(row.origin, "y_value_50 holds no value")
+            continue
+        metric, unit = cells["metric_name"].required(), cells["metric_unit"].text or None
+        reading.add(
+            Result(
+                row.origin,
+                cells["kernel_name"].required(),
+                Harness("liger"),
+                parameters=_parameters(cells, numbers),
+                implementation=cells["kernel_provider"].required(),
+                metric=None if metric.lower() in ("speed", "memory") else metric,
+                # Liger divides bytes by 2^20 and writes MB.
+                unit="MiB" if unit and unit.upper() == "MB" else unit,
+                statistic="median",
+                statistics={name: value for name, value in values.items() if not math.isnan(value)},
+                machine=Machine(cells["gpu_name"].text or None),
+                observed_at=cells["timestamp"].time(),
+                version=cells["liger_version"].text or None,
+            )
+        )
+
+
+def _parameters(cells: dict[str, Cell], numbers: Numbers) -> dict[str, Any]:
+    found: dict[str, Any] = {cells["x_name"].required(): numbers.parameter(cells["x_value"])}
+    if mode := cells["kernel_operation_mode"].text:
+        found["operation_mode" if "mode" in found else "mode"] = mode
+    others = [
+        (key, numbers.parameter(cell))
+        for key, cell in sorted(cells.items())
+        if key not in _KNOWN and cell.text
+    ]
+    for key, value in [*sorted(cells["extra_benchmark_config_str"].json_object().items()), *others]:
+        # A config may have a "mode" of its own, which is not the row's.
+        while key in found:
+            key = f"config_{key}"
+        found[key] = value
+    return found

@@ -1,0 +1,136 @@
+"""The CSV of Triton's perf_report: the x columns, then a column for each series."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kistore.formats.context import Reading
+from kistore.formats.inputs import Input
+from kistore.formats.result import Harness, Result
+from kistore.formats.table import Cell, Numbers, Table, header_of, is_number, is_whole, read_table
+from kistore.formats.units import known_unit
+from kistore.manifests.breach import quoted
+
+_LACKING = "has no header row of x and series names with numbers below it"
+# The label may have brackets of its own, as in "Triton (Time (ms))".
+_LABELLED = re.compile(r"(.*\S)\s*\(([^()]*)(?:\(([^()]*)\))?\)")
+_SUMMARIES = ("total", "sum", "mean", "average")
+
+
+class _Series(NamedTuple):
+    name: str
+    unit: str | None = None
+    is_labelled: bool = False
+
+
+def matches(source: Input) -> bool:
+    columns = [_series(name) for name in header_of(source, _is_header)]
+    start = _labelled_from(columns)
+    return start is not None and all(series.unit for series in columns[start:])
+
+
+def read(source: Input, reading: Reading) -> None:
+    options = reading.options
+    if source.path is None and not options.name:
+        raise source.refuse("has no file name to name the benchmark after; give --name")
+    table = read_table(source, reading.batch, _is_header, _LACKING)
+    xs = _named_xs(table, options.parameters, source) or _inferred_xs(table, source)
+    ys = {at: _series(name) for at, name in enumerate(table.header) if at not in xs}
+    if not ys:
+        raise source.refuse("--parameters names every column, which leaves no series")
+    for at, series in ys.items():
+        if not (series.unit or options.unit):
+            raise source.refuse(
+                f"the column {quoted(table.header[at])} states no known unit; "
+                "give one, such as --unit ms or --unit GB/s"
+            )
+    numbers = Numbers(table, (row.cells[at] for row in table.rows for at in ys))
+    numeric_x = is_number(table.rows[0].cells[0].text)
+    for row in table.rows:
+        if numeric_x and row.cells[0].text.lower() in _SUMMARIES:
+            reading.batch.skip(row.origin, "a summary of other rows")
+            continue
+        parameters = {table.header[at]: numbers.parameter(row.cells[at], padded=True) for at in xs}
+        for at, series in ys.items():
+            cell = row.cells[at]
+            if math.isnan(value := numbers.measurement(cell)):
+                reading.batch.skip(cell.origin, "the cell holds no value")
+            elif value == 0:
+                reading.batch.skip(cell.origin, "rounded to 0; save with a higher save_precision")
+            else:
+                reading.add(
+                    Result(
+                        cell.origin,
+                        options.name or source.plain_name.stem,
+                        Harness("triton"),
+                        parameters=dict(parameters),
+                        implementation=series.name,
+                        unit=series.unit,
+                        statistics={"reported": value},
+                    )
+                )
+
+
+def _is_header(cells: list[str], below: list[str]) -> bool:
+    names = [cell for cell in cells if cell]
+    if len(names) < 2 or is_number(names[0]) or not any(map(is_number, below)):
+        return False
+    # A series may be named 8, but a row with 1.5 in it holds results.
+    return all(is_whole(name) for name in names if is_number(name))
+
+
+def _series(title: str) -> _Series:
+    if found := _LABELLED.fullmatch(title):
+        label = (found[3] or found[2]).strip()
+        if not label or known_unit(label):
+            return _Series(found[1], label or None, is_labelled=True)
+    # Any other bracket may be what tells two series apart, as in "Triton (FP8)".
+    return _Series(title)
+
+
+def _labelled_from(columns: list[_Series]) -> int | None:
+    """Where the series start, if labels show it."""
+    start = next((at for at, series in enumerate(columns) if at and series.is_labelled), None)
+    return start if start and all(series.is_labelled for series in columns[start:]) else None
+
+
+def _named_xs(table: Table, names: Sequence[str], source: Input) -> list[int]:
+    for name in names:
+        if name not in table.header:
+            columns = ", ".join(table.header)
+            raise source.refuse(f"--parameters: no column is named {quoted(name)} ({columns})")
+    return [at for at, name in enumerate(table.header) if name in names]
+
+
+def _inferred_xs(table: Table, source: Input) -> list[int]:
+    count = _labelled_from([_series(name) for name in table.header]) or _leading_xs(table)
+    if not count:
+        raise source.refuse(
+            f"cannot tell which of the columns {', '.join(table.header)} are parameters; "
+            f"name them, as in --parameters {table.header[0]}"
+        )
+    return list(range(count))
+
+
+def _leading_xs(table: Table) -> int | None:
+    columns = [table.column(at) for at in range(len(table.header))]
+    if len(columns) == 2:
+        return 1
+    count = next((at for at, cells in enumerate(columns) if not _looks_like_x(cells)), None)
+    if not count:
+        return None
+    # A series may be whole by chance in one row, or rounded to 0 in all of them.
+    for cells in columns[1:count]:
+        if len(cells) < 2 or not any(cell.text.strip("0.,") for cell in cells):
+            return None
+    # Whole numbers with gaps, or mixed with words, could be either.
+    numbers = [cell.text for cell in columns[count] if is_number(cell.text)]
+    return None if numbers and all(map(is_whole, numbers)) else count
+
+
+def _looks_like_x(cells: list[Cell]) -> bool:
+    def is_word(cell: Cell) -> bool:
+        return not (is_number(cell.text) or cell.is_missing or cell.text.lower() == "inf")
+
+    return all(is_whole(cell.text) for cell in cells) or all(map(is_word, cells))
