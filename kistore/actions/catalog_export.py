@@ -61,7 +61,7 @@ class _Export:
 
     def _object(self, table: str, digest: str, manifest: Json) -> Iterator[Json]:
         kind, spec, label = manifest["kind"], manifest["spec"], self._label(digest)
-        row = {"id": _id(digest), "manifest": self._with_metadata(digest, manifest)}
+        row: Json = {"id": _id(digest), "manifest": self._with_metadata(digest, manifest)}
         if column := TABLES[table].digest_column:
             row[column] = digest
         for field in row["manifest"].get("metadata", ()):
