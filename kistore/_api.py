@@ -27,6 +27,7 @@ from kistore.views.serialise import to_json
 from kistore.views.trust import Attestation, Identity, TrustView
 from kistore.views.writes import (
     AddResult,
+    ExportResult,
     ObjectId,
     PackResult,
     Placing,
@@ -44,6 +45,7 @@ __all__ = [
     "CheckError",
     "Citation",
     "ExcludedRun",
+    "ExportResult",
     "Fault",
     "Group",
     "GroupHead",

@@ -18,9 +18,9 @@ from kistore.storage.git import Repository, open_repository
 from kistore.storage.objects import Objects
 from kistore.views.checks import PackVerification, Verification
 from kistore.views.rankings import Ranking
-from kistore.views.records import Citation, RecordView
+from kistore.views.records import Citation, RecordView, RunView
 from kistore.views.trust import TrustView
-from kistore.views.writes import AddResult, ObjectId, PackResult, SyncResult, Written
+from kistore.views.writes import AddResult, ExportResult, ObjectId, PackResult, SyncResult, Written
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -116,14 +116,19 @@ class Store:
         license: str | None = None,
         source_url: str | None = None,
         attribution: str | None = None,
-        project: str | None = None,
         attach: Sequence[PathLike] = (),
+        **options: Any,
     ) -> AddResult:
-        """Store files, folders, "-" or parsed documents in one commit, or none of them."""
+        """Store files, folders, "-" or parsed documents in one commit, or none of them.
+
+        `options` are the other flags of `kistore add`, such as format, by and hardware.
+        """
         from kistore.actions.add import add_batch
         from kistore.actions.attaching import label_attachments, read_attachments
         from kistore.actions.credit import credit_project, credit_source
         from kistore.formats.batch import Batch
+        from kistore.formats.context import Reading
+        from kistore.formats.options import options_from
         from kistore.formats.reading import read_all
 
         if not commit and self._repo.work_tree is None:
@@ -132,19 +137,52 @@ class Store:
             access.head()
             batch = Batch()
             attached = read_attachments(_flat([attach]), batch)
-            read_all(_flat(inputs), batch, self._progress)
+            read_all(_flat(inputs), Reading(options_from(options), batch, self._progress))
             label_attachments(attached, batch)
             credit_source(batch, source, license, source_url, attribution)
-            credit_project(batch, project)
+            credit_project(batch, options.get("project"))
             return add_batch(access, batch, dry_run=dry_run, commit=commit, relabel=relabel)
 
+    def record(
+        self,
+        operation: str,
+        shapes: Mapping[str, Any],
+        implementation: str,
+        timings: Iterable[float],
+        *,
+        unit: str,
+        statistic: str = "median",
+        **options: Any,
+    ) -> RunView:
+        """Store timings taken here and now. `options` are those of `add`."""
+        from kistore.actions.record import record, recorded
+
+        result = recorded(operation, shapes, implementation, timings, unit, statistic)
+        with self._access() as access:
+            return record(access, result, {"hardware": "here", "observed_at": "now"} | options)
+
     @staticmethod
-    def digest(*inputs: Addable | Sequence[Addable]) -> list[ObjectId]:
+    def env() -> dict[str, Any]:
+        """This machine as an environment manifest, with nothing in it that drifts."""
+        from kistore.formats.probe import environment_here
+
+        return environment_here()
+
+    def export(self, output: PathLike, *, format: str, at: str | None = None) -> ExportResult:
+        """Write the store out for other tools."""
+        from kistore.actions.export import export
+
+        return self._ask(lambda judge: export(judge, format, Path(output)), at)
+
+    @staticmethod
+    def digest(*inputs: Addable | Sequence[Addable], **options: Any) -> list[ObjectId]:
         """The digest of each manifest in the inputs. Needs no store."""
         from kistore.formats.batch import Batch
+        from kistore.formats.context import Reading
+        from kistore.formats.options import options_from
         from kistore.formats.reading import read_all
 
-        batch = read_all(_flat(inputs), Batch(), no_progress)
+        batch = read_all(_flat(inputs), Reading(options_from(options), Batch(), no_progress))
         return [ObjectId(digest, item.kind) for digest, item in batch.items.items()]
 
     def cat(self, ref: str, *, at: str | None = None) -> bytes:

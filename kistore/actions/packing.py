@@ -1,9 +1,9 @@
 """Making a pack from a store, and checking one without a store."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from kistore.actions.output_file import replacing
 from kistore.errors import InputError
 from kistore.formats.inputs import Input
 from kistore.formats.pack import Pack, decode, encode
@@ -97,16 +97,8 @@ def _artifacts(snapshot: Snapshot, subjects: list[str]) -> set[str]:
 
 def write_pack(pack: Pack, path: Path) -> PackResult:
     data = encode(pack)
-    if path.exists() and not path.is_file():
-        path.write_bytes(data)  # A pipe or a device, which a rename would destroy.
-    else:
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            draft.write_bytes(data)
-            draft.replace(path)
-        except OSError as error:
-            draft.unlink(missing_ok=True)
-            raise OSError(error.errno, error.strerror, str(path)) from None
+    with replacing(path) as file:
+        file.write(data)
     return PackResult(str(path), digest_of(data), len(data), len(pack.files), pack.subjects)
 
 

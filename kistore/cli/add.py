@@ -1,12 +1,13 @@
 """kistore add, and kistore digest"""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from kistore.cli.common import AsJson, opened, report, text_option
 from kistore.cli.output import Screen, Styled
+from kistore.errors import UsageError
 from kistore.manifests.kinds import noun
 from kistore.store import Store
 from kistore.text.quantities import standing_lines
@@ -16,6 +17,9 @@ from kistore.views.writes import AddResult, ObjectId, Placing
 Paths = Annotated[
     list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
 ]
+Text = str | None
+Texts = list[str] | None
+Switch = bool | None
 
 _MOST_LISTED = 8
 
@@ -23,56 +27,72 @@ _MOST_LISTED = 8
 def add(
     context: typer.Context,
     paths: Paths,
+    format: Annotated[Text, text_option("--format", "F", "Where it is not detected.")] = None,
+    by: Annotated[
+        Texts, text_option("--by", "PARAM", "Its values are rival implementations.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and write nothing.")] = False,
-    no_commit: Annotated[
-        bool, typer.Option("--no-commit", help="Stage the files for a commit of your own.")
-    ] = False,
-    relabel: Annotated[
-        bool, typer.Option("--relabel", help="Replace the labels of objects already stored.")
-    ] = False,
-    source: Annotated[
-        str | None, text_option("--source", "NAME", "Who published the results.")
-    ] = None,
-    license: Annotated[
-        str | None, text_option("--license", "SPDX", "The source's licence.")
-    ] = None,
-    source_url: Annotated[
-        str | None, text_option("--source-url", "URL", "The source's page.")
-    ] = None,
-    attribution: Annotated[
-        str | None, text_option("--attribution", "TEXT", "The credit that the source asks for.")
-    ] = None,
-    project: Annotated[
-        str | None,
-        text_option("--project", "NAME", "The project that the implementations belong to."),
-    ] = None,
+    no_commit: Annotated[bool, typer.Option("--no-commit", help="Only stage the files.")] = False,
+    relabel: Annotated[bool, typer.Option("--relabel", help="Replace earlier labels.")] = False,
     attach: Annotated[
-        list[str] | None, text_option("--attach", "FILE", "A log, source or samples to store too.")
+        Texts, text_option("--attach", "FILE", "A log or source to store too.")
+    ] = None,
+    source: Annotated[Text, text_option("--source", "NAME", "Who published the results.")] = None,
+    license: Annotated[Text, text_option("--license", "SPDX", "The source's licence.")] = None,
+    source_url: Annotated[Text, text_option("--source-url", "URL", "The source's page.")] = None,
+    attribution: Annotated[Text, text_option("--attribution", "TEXT", "Its credit line.")] = None,
+    hardware: Annotated[
+        Text, text_option("--hardware", "NAME", "What it ran on, or: here.")
+    ] = None,
+    observed_at: Annotated[Text, text_option("--observed-at", "TIME", "When, or: now.")] = None,
+    timezone: Annotated[Text, text_option("--timezone", "ZONE", "Of times with no zone.")] = None,
+    unit: Annotated[Text, text_option("--unit", "U", "Such as ms or GB/s.")] = None,
+    name: Annotated[Text, text_option("--name", "NAME", "The benchmark's name.")] = None,
+    parameters: Annotated[
+        Texts, text_option("--parameters", "A,B", "A Triton file's x columns.")
+    ] = None,
+    implementation: Annotated[Text, text_option("--implementation", "NAME", "Its name.")] = None,
+    baseline: Annotated[Text, text_option("--baseline", "NAME", "The one to compare with.")] = None,
+    config: Annotated[Texts, text_option("--config", "K=V", "The kernel's configuration.")] = None,
+    project: Annotated[Text, text_option("--project", "NAME", "Whose code was measured.")] = None,
+    repository: Annotated[Text, text_option("--repository", "URL", "Where that code is.")] = None,
+    source_commit: Annotated[Text, text_option("--source-commit", "ID", "Its commit.")] = None,
+    branch: Annotated[Text, text_option("--branch", "NAME", "Its branch.")] = None,
+    checkout: Annotated[Text, text_option("--checkout", "DIR", "Take those from here.")] = None,
+    timer: Annotated[Text, text_option("--timer", "NAME", "Such as cuda_events.")] = None,
+    warmup: Annotated[int | None, text_option("--warmup", "N", "Warm-up iterations.")] = None,
+    cache_flush: Annotated[Switch, typer.Option(help="Whether caches were flushed.")] = None,
+    cuda_graphs: Annotated[Switch, typer.Option(help="Whether CUDA graphs were used.")] = None,
+    check: Annotated[Text, text_option("--check", "NAME", "The correctness check.")] = None,
+    correct: Annotated[Switch, typer.Option("--correct/--incorrect", help="Its result.")] = None,
+    max_error: Annotated[
+        float | None, text_option("--max-error", "X", "Its largest error.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Store benchmark results in one commit, and say where they rank.
 
-    Example: kistore add run.json --source "My lab" --license CC-BY-4.0
+    The flags from --hardware on supply what a harness's file lacks; what it states wins.
+
+    Example: kistore add results.json --hardware here --checkout .
     """
+    options = _given(context)
     with opened(context) as store:
-        result = store.add(
-            *paths,
-            dry_run=dry_run,
-            commit=not no_commit,
-            relabel=relabel,
-            source=source,
-            license=license,
-            source_url=source_url,
-            attribution=attribution,
-            project=project,
-            attach=attach or (),
-        )
+        result = store.add(*paths, commit=not no_commit, **options)
     verb = "Would add" if dry_run else "Staged" if no_commit else "Added"
     report(result, as_json, lambda screen, result: _render(screen, result, verb))
 
 
-def digest(paths: Paths, as_json: AsJson = False) -> None:
+def digest(
+    context: typer.Context,
+    paths: Paths,
+    format: Annotated[Text, text_option("--format", "F", "As for add.")] = None,
+    by: Annotated[Texts, text_option("--by", "PARAM", "As for add.")] = None,
+    hardware: Annotated[Text, text_option("--hardware", "NAME", "As for add.")] = None,
+    observed_at: Annotated[Text, text_option("--observed-at", "TIME", "As for add.")] = None,
+    unit: Annotated[Text, text_option("--unit", "U", "As for add.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """Print the digest of each manifest in a file. Needs no store.
 
     Example: kistore digest run.json
@@ -82,7 +102,23 @@ def digest(paths: Paths, as_json: AsJson = False) -> None:
         for item in found:
             screen.line(f"{item.digest}  {item.kind}")
 
-    report(Store.digest(*paths), as_json, render)
+    report(Store.digest(*paths, **_given(context)), as_json, render)
+
+
+def _given(context: typer.Context) -> dict[str, Any]:
+    """The flags that were given. Each has the name of the argument of `Store.add` that it sets."""
+    given = {
+        name: value
+        for name, value in context.params.items()
+        if name not in ("paths", "no_commit", "as_json") and value not in (None, (), [])
+    }
+    if "parameters" in given:
+        given["parameters"] = [name.strip() for name in ",".join(given["parameters"]).split(",")]
+    if any("=" not in setting for setting in given.get("config", ())):
+        raise UsageError("--config takes KEY=VALUE, as in --config BLOCK=128")
+    if "config" in given:
+        given["config"] = dict(setting.split("=", 1) for setting in given["config"])
+    return given
 
 
 def _render(screen: Screen, result: AddResult, verb: str) -> None:

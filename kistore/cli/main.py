@@ -27,6 +27,8 @@ COMMANDS = {
     "attest": "attest",
     "retract": "attest",
     "trust": "trust",
+    "env": "env",
+    "export": "export",
 }
 
 _INTERRUPTED = 130

@@ -11,7 +11,7 @@ from kistore.cli.output import Screen, Styled, print_json, write, write_bytes
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
 from kistore.text.sections import alerts, credit, sections, subtitle
-from kistore.text.words import plain_lines
+from kistore.text.words import FLAGS, plain_lines
 from kistore.views.records import RecordView, RunView
 
 
@@ -109,6 +109,8 @@ def _render_head(screen: Screen, view: RecordView) -> None:
         screen.paragraph(axes)
     status = Styled(view.status, "green" if view.status == "passed" else "red")
     screen.line(status, f" · evidence: {view.evidence}")
+    if view.flags:
+        screen.paragraph(" · ".join(FLAGS[flag][1] for flag in view.flags), "yellow")
 
 
 def _next_steps(view: RecordView) -> list[tuple[str, str]]:

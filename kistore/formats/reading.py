@@ -2,38 +2,78 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from kistore.errors import InputError
-from kistore.formats import manifests
+from kistore.formats import registry
 from kistore.formats.batch import Batch, Origin
+from kistore.formats.context import Reading
 from kistore.formats.documents import documents
 from kistore.formats.inputs import Input, open_input
-from kistore.progress import Progress, tracked
+from kistore.formats.readers import manifests
 
-_READ_IN_FOLDERS = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".kipack")
+_DOCUMENTS = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+_TABLES = (".csv", ".tsv")
+_READ_IN_FOLDERS = (*_DOCUMENTS, *_TABLES, ".kipack")
 
 
-def read_all(given: Iterable[Any], batch: Batch, progress: Progress) -> Batch:
+def read_all(given: Iterable[Any], reading: Reading) -> Batch:
+    if reading.options.format:
+        registry.reader(reading.options.format)
     for number, item in enumerate(given, 1):
         if isinstance(item, Mapping):
-            manifests.read_document(dict(item), Origin(f"argument {number}"), batch)
-            continue
-        name = os.fspath(item)
-        for source in _folder(Path(name), batch) if os.path.isdir(name) else [open_input(name)]:
-            _read(source, batch, progress)
-    return batch
+            manifests.read_document(dict(item), Origin(f"argument {number}"), reading.batch)
+        elif os.path.isdir(item):
+            _read_folder(Path(item), reading)
+        else:
+            _read(open_input(os.fspath(item)), reading)
+    reading.finish()
+    return reading.batch
 
 
-def _read(source: Input, batch: Batch, progress: Progress) -> None:
+def _read_folder(folder: Path, reading: Reading) -> None:
+    named = reading.options.format
+    for name in registry.FOLDERS:
+        if name == named or (named is None and registry.reader(name).matches_folder(folder)):
+            registry.reader(name).read_folder(folder, reading)
+            return
+    for number, source in enumerate(_folder(folder, reading.batch)):
+        reading.progress("Reading files", number, None)
+        _read(source, reading)
+
+
+def _read(source: Input, reading: Reading) -> None:
     if source.is_pack:
         from kistore.formats.pack import read_pack
 
-        read_pack(source, batch)
-        return
-    for document, origin in tracked(documents(source), progress, "Reading"):
-        manifests.read_document(document, origin, batch)
+        read_pack(source, reading.batch)
+    elif name := reading.options.format or _table_format(source):
+        registry.reader(name).read(source, reading)
+    else:
+        found = documents(source)
+        if (first := next(found, None)) is None:
+            raise source.refuse("holds no document")
+        if name := _document_format(first[0]):
+            del found, first
+            registry.reader(name).read(source, reading)
+        else:
+            manifests.read_documents(chain([first], found), reading)
+
+
+def _document_format(document: Any) -> str | None:
+    if manifests.matches(document):
+        return None
+    return next((n for n in registry.DOCUMENTS if registry.reader(n).matches(document)), None)
+
+
+def _table_format(source: Input) -> str | None:
+    if source.suffix in _DOCUMENTS or source.head.lstrip()[:1] in "{[":
+        return None
+    name = next((n for n in registry.TABLES if registry.reader(n).matches(source)), None)
+    # The plain reader is the one to say what a table that nothing recognises lacks.
+    return name or ("csv" if source.suffix in _TABLES else None)
 
 
 def _folder(folder: Path, batch: Batch) -> Iterator[Input]:

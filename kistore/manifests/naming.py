@@ -54,3 +54,16 @@ def _described(kind: str, spec: Json) -> str | None:
         case _:
             found = dig(spec, "sourceNative", "externalId")
     return str(found) if found else None
+
+
+def token(text: str) -> str:
+    """`text` as a lower-case token, which starts with a letter."""
+    name = slug(text, 100).replace("-", "_")
+    return name if name[0].isalpha() else f"x_{name}"
+
+
+def fitted(text: str, limit: int) -> str:
+    """At most `limit` characters, and still different for different texts."""
+    data = text.encode("utf-8", "backslashreplace")
+    whole = data.decode()
+    return whole if len(whole) <= limit else f"{whole[: limit - 13]}…{short(digest_of(data))}"

@@ -6,6 +6,7 @@ from functools import cached_property
 import orjson
 
 from kistore.manifests import kinds
+from kistore.manifests.canonical import dig
 from kistore.manifests.labels import NOTICE_FIELDS
 from kistore.query.runs import GroupRow, RunRow, run_row
 from kistore.query.snapshot import Snapshot
@@ -136,4 +137,11 @@ class Judge:
 
     def flags(self, group: GroupRow, run: RunRow) -> list[str]:
         """What a reader of a ranking should know of a run that is in it."""
-        return ["could_not_reproduce"] if self.doubters(run) else []
+        comparator = dig(self.snapshot.spec(group.workload), "correctness", "comparator")
+        timer = dig(self.snapshot.spec(group.protocol), "measurement", "timer")
+        raised = {
+            "could_not_reproduce": self.doubters(run),
+            "correctness_unchecked": not run.checked and comparator in (None, "not_asserted"),
+            "protocol_unknown": timer in (None, "unknown"),
+        }
+        return [flag for flag, is_raised in raised.items() if is_raised]

@@ -26,6 +26,7 @@ class Metric(NamedTuple):
 
 
 NO_METRIC = "none"
+INTERVAL_ENDS = ("ci95_low", "ci95_high")
 
 
 class Measured(NamedTuple):
@@ -46,7 +47,14 @@ def primary_of(run: Json) -> Measured | None:
     if measurements := run.get("measurements"):
         found = measurements[0]
         metric = Metric(found["metric"], found["statistic"], found["unit"])
-        return Measured(metric, found["value"], None, None, found.get("sampleCount"))
+        beside = {
+            other["statistic"]: other["value"]
+            for other in measurements
+            if (other["metric"], other["unit"]) == (metric.metric, metric.unit)
+        }
+        ends = [beside[end] for end in INTERVAL_ENDS if end in beside]
+        low, high = sorted(ends) if len(ends) == 2 else (None, None)
+        return Measured(metric, found["value"], low, high, found.get("sampleCount"))
     return None
 
 

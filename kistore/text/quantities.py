@@ -9,11 +9,14 @@ _BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"))
 _RATE_SCALES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 _SYMBOLS = {
     "x": "×",
-    "gbps": "GB/s",
     "gb_per_s": "GB/s",
     "tflops": "TFLOPS",
     "gflops": "GFLOPS",
+    "mb_per_s": "MB/s",
+    "kib": "KiB",
     "mib": "MiB",
+    "gib": "GiB",
+    "percent": "%",
     "tokens_s": "tokens/s",
 }
 

@@ -25,7 +25,11 @@ _LATEX = {
 } | {character: f"\\{character}" for character in "#$%&_"}
 
 # Each flag of a ranked run: its mark in a table, and what it means.
-FLAGS = {"could_not_reproduce": ("!", "a verifier could not reproduce it")}
+FLAGS = {
+    "could_not_reproduce": ("!", "a verifier could not reproduce it"),
+    "correctness_unchecked": ("*", "correctness unchecked"),
+    "protocol_unknown": ("?", "protocol unknown"),
+}
 
 
 def plain(text: str) -> str:

@@ -82,3 +82,10 @@ class Written:
 
     digest: str
     commit: str | None
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    path: str
+    format: str
+    rows: int

@@ -1,7 +1,12 @@
 """KernelIndex's own shapes: a manifest, a bundle, a submission, or a list of any of them."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from kistore.formats.context import Reading
+from kistore.formats.documents import Document, documents
+from kistore.formats.inputs import Input
+from kistore.progress import tracked
 from kistore.formats.batch import Batch, Origin
 from kistore.manifests import kinds
 from kistore.manifests.breach import quoted, unknown_field
@@ -33,6 +38,20 @@ _SUBMISSION = (
 )
 _ENVELOPE = ("apiVersion", "kind", "spec")
 _OWNED = ("manifest", "projectSlug")
+
+
+def matches(document: Any) -> bool:
+    known = (*_ENVELOPE, "run", "manifest")
+    return not isinstance(document, dict) or any(field in document for field in known)
+
+
+def read(source: Input, reading: Reading) -> None:
+    read_documents(documents(source), reading)
+
+
+def read_documents(found: Iterable[Document], reading: Reading) -> None:
+    for document, origin in tracked(found, reading.progress, "Reading"):
+        read_document(document, origin, reading.batch)
 
 
 def read_document(document: Any, origin: Origin, batch: Batch) -> None:

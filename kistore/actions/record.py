@@ -1,0 +1,71 @@
+"""Timings from a kernel author's own code, as a result."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from kistore.actions.access import Access
+from kistore.actions.add import add_batch
+from kistore.errors import InputError
+from kistore.formats.batch import Batch, Origin
+from kistore.formats.context import Reading
+from kistore.formats.options import options_from
+from kistore.formats.result import Harness, Result
+from kistore.manifests import kinds
+from kistore.query.records import view_of
+from kistore.query.refs import Target
+from kistore.views.records import RunView
+
+
+def recorded(
+    operation: str,
+    shapes: Mapping[str, Any],
+    implementation: str,
+    timings: Iterable[float],
+    unit: str,
+    statistic: str,
+) -> Result:
+    if statistic not in ("median", "mean", "minimum"):
+        raise InputError(f'statistic: must be median, mean or minimum (found "{statistic}")')
+    if not (operation and implementation):
+        raise InputError("the operation and the implementation each need a name")
+    try:
+        samples = [float(timing) for timing in timings]
+    except (TypeError, ValueError, OverflowError):
+        raise InputError("timings: must be a list of numbers") from None
+    if not isinstance(shapes, Mapping):
+        raise InputError('shapes: must be a mapping, such as {"x": (4096, 1024), "dtype": "bf16"}')
+    parameters: dict[str, Any] = {}
+    for name, given in shapes.items():
+        value = (
+            given.tolist() if hasattr(given, "tolist") and not getattr(given, "ndim", 0) else given
+        )
+        value = getattr(value, "shape", value)  # A tensor stands for its shape.
+        is_shape = isinstance(value, tuple | list) and all(type(size) is int for size in value)
+        sizes = {f"{name}_{axis}": size for axis, size in enumerate(value)} if is_shape else {}
+        fresh = sizes or {str(name): value}
+        if clash := fresh.keys() & parameters.keys():
+            raise InputError(f"shapes: {min(clash)} is given twice")
+        parameters |= fresh
+    return Result(
+        Origin("record"),
+        operation,
+        Harness("kistore record"),
+        parameters,
+        implementation,
+        unit=unit,
+        statistic=statistic,
+        samples=samples,
+    )
+
+
+def record(access: Access, result: Result, options: Mapping[str, Any]) -> RunView:
+    batch = Batch()
+    Reading(options_from(options), batch, access.progress).add(result)
+    if not (runs := batch.digests(kinds.RUN)):
+        raise InputError(f"timings: {batch.skipped[0].reason}")
+    for skipped in batch.skipped:
+        access.warn(f"{skipped.item}: {skipped.reason}")
+    add_batch(access, batch)
+    view = access.ask(lambda judge: view_of(judge, Target(kinds.RUN, runs[0])))
+    assert isinstance(view, RunView)
+    return view

@@ -1,0 +1,40 @@
+"""A product's vendor and architecture, from its name."""
+
+import re
+
+from kistore.manifests.canonical import Json
+
+# Compute capabilities are from NVIDIA's "CUDA GPUs" list, and gfx targets from AMD's ROCm docs.
+_ACCELERATORS = (
+    (r"g?b300", "nvidia", "sm_103"),
+    (r"g?b[12]00", "nvidia", "sm_100"),
+    (r"rtx 50[5-9]0", "nvidia", "sm_120"),
+    (r"g?h(100|200|800|20)", "nvidia", "sm_90"),
+    (r"l4|l40s?|l20|rtx 40[5-9]0", "nvidia", "sm_89"),
+    (r"a10g?|a40|rtx a[456]000|rtx 30[5-9]0", "nvidia", "sm_86"),
+    (r"a100|a800|a30", "nvidia", "sm_80"),
+    (r"t4|rtx 20[678]0", "nvidia", "sm_75"),
+    (r"v100s?|gv100", "nvidia", "sm_70"),
+    (r"mi35[05]x", "amd", "gfx950"),
+    (r"mi3(00[ax]?|25x)", "amd", "gfx942"),
+    (r"mi2[15]0x?", "amd", "gfx90a"),
+)
+_VENDORS = {
+    "nvidia": "nvidia|geforce|tesla|quadro",
+    "amd": "amd|radeon|epyc|ryzen",
+    "intel": "intel|xeon",
+    "apple": "apple",
+}
+
+
+def describe(name: str) -> Json:
+    words = re.sub(r"[^a-z0-9]+", " ", name.lower())
+
+    def mentions(pattern: str) -> bool:
+        return bool(re.search(rf"\b(?:{pattern})\b", words))
+
+    named = next((vendor for vendor, pattern in _VENDORS.items() if mentions(pattern)), None)
+    for pattern, vendor, architecture in _ACCELERATORS:
+        if named in (None, vendor) and mentions(pattern):
+            return {"vendor": vendor, "architecture": architecture}
+    return {"vendor": named or "unknown", "architecture": "unknown"}

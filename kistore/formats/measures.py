@@ -1,0 +1,90 @@
+"""A result's numbers as the measured part of a run."""
+
+import math
+from typing import NamedTuple
+
+from kistore.formats.result import Result
+from kistore.formats.units import Unit, unit_named
+from kistore.manifests.canonical import MAX_SAFE_INTEGER, Json, present
+from kistore.manifests.naming import token
+from kistore.ranking.measurement import INTERVAL_ENDS
+from kistore.ranking.statistics import Interval, mean_interval, median_interval, summary
+
+_IN_TIMING = ("median", "mean", "p05", "p95", "minimum", "maximum", "mad")
+_LARGEST = 1e150  # Its square is still a double.
+
+
+class Unmeasured(ValueError):
+    pass
+
+
+class Measures(NamedTuple):
+    """`fields` go into the run's spec, and `dropped` names the values that are not numbers."""
+
+    fields: Json
+    samples: list[float]
+    dropped: list[str]
+
+
+def _is_usable(value: float) -> bool:
+    return math.isfinite(value) and abs(value) < _LARGEST
+
+
+def measures_of(result: Result, unit: Unit) -> Measures:
+    metric, statistic = token(result.metric or unit.metric), token(result.statistic)
+    samples = [unit.convert(sample) for sample in result.samples]
+    if not all(_is_usable(sample) for sample in samples):
+        raise Unmeasured("one of its samples is not a finite number")
+    stated = {token(name): unit.convert(value) for name, value in result.statistics.items()}
+    values = (summary(samples) if samples else {}) | stated
+    if statistic not in values:
+        raise Unmeasured(f"it has no {statistic}")
+    if not _is_usable(values[statistic]) or min([values[statistic], *samples]) < 0:
+        raise Unmeasured(f"its {statistic} is {values[statistic]}, or a sample is negative")
+    dropped = [f"{metric} {name}" for name, value in values.items() if not _is_usable(value)]
+    values = {
+        name: values[name] for name in (statistic, *sorted(values)) if _is_usable(values[name])
+    }
+    count = result.sample_count or len(samples) or None
+    interval = _interval(statistic, values, samples, count)
+    fields: Json = {}
+    if (metric, unit.name) == ("latency", "ns") and _suits_timing(statistic, values):
+        latency: Json = {name: round(values[name]) for name in _IN_TIMING if name in values}
+        values = {name: value for name, value in values.items() if latency.get(name) != value}
+        if interval:
+            latency["confidence95"] = [math.floor(interval[0]), math.ceil(interval[1])]
+        fields["timing"] = present(primaryStatistic=statistic, samples=count, latencyNs=latency)
+    elif interval:
+        values |= dict(zip(INTERVAL_ENDS, interval, strict=True))
+    measurements = [
+        present(metric=metric, unit=unit.name, statistic=name, value=value, sampleCount=count)
+        for name, value in values.items()
+    ]
+    for extra in result.extras:
+        its_unit = unit_named(extra.unit)
+        if _is_usable(value := its_unit.convert(extra.value)):
+            names = {"metric": token(extra.metric), "statistic": token(extra.statistic)}
+            measurements.append({**names, "unit": its_unit.name, "value": value})
+        else:
+            dropped.append(f"{extra.metric} {extra.statistic}")
+    return Measures(fields | present(measurements=measurements or None), samples, dropped)
+
+
+def _suits_timing(statistic: str, values: dict[str, float]) -> bool:
+    """`timing` holds whole nanoseconds. A value that they would blur is a measurement instead,
+    which has the same metric, and so the same group."""
+    value = values[statistic]
+    is_exact = abs(round(value) - value) <= value * 1e-9
+    fits = all(0 <= other < MAX_SAFE_INTEGER / 100 for other in values.values())
+    return statistic in ("mean", "median") and is_exact and fits
+
+
+def _interval(
+    statistic: str, values: dict[str, float], samples: list[float], count: int | None
+) -> Interval | None:
+    found = None
+    if statistic == "median" and samples:
+        found = median_interval(samples)
+    elif statistic == "mean" and count and values.get("std", -1) >= 0:
+        found = mean_interval(values["mean"], values["std"], count)
+    return found and (max(0.0, found[0]), found[1])

@@ -1,0 +1,68 @@
+"""A value in another tool's JSON, read with a clear refusal wherever it is not as expected."""
+
+from datetime import datetime
+from typing import Any
+
+from kistore.errors import InputError
+from kistore.formats.batch import Origin
+from kistore.manifests.breach import quoted
+
+
+class Node:
+    def __init__(self, value: Any, origin: Origin) -> None:
+        self.value, self.origin = value, origin
+
+    def refuse(self, expected: str) -> InputError:
+        return self.origin.refuse(f"must be {expected} (found {quoted(self.value)})")
+
+    def fields(self) -> dict[str, "Node"]:
+        if not isinstance(self.value, dict):
+            raise self.refuse("an object")
+        return {key: Node(value, self.origin.at(key)) for key, value in self.value.items()}
+
+    def get(self, *path: str) -> "Node | None":
+        """None where a step is absent or null."""
+        node = self
+        for key in path:
+            if not isinstance(node.value, dict):
+                raise node.refuse("an object")
+            if node.value.get(key) is None:
+                return None
+            node = Node(node.value[key], node.origin.at(key))
+        return node
+
+    def __getitem__(self, key: str) -> "Node":
+        if (node := self.get(key)) is None:
+            raise self.origin.at(key).refuse("is required")
+        return node
+
+    def items(self) -> list["Node"]:
+        if not isinstance(self.value, list):
+            raise self.refuse("a list")
+        return [Node(value, self.origin.at(index)) for index, value in enumerate(self.value)]
+
+    def text(self) -> str:
+        if not isinstance(self.value, str):
+            raise self.refuse("text")
+        return self.value
+
+    def number(self) -> float:
+        """May be NaN or infinite."""
+        if isinstance(self.value, bool) or not isinstance(self.value, int | float):
+            raise self.refuse("a number")
+        if isinstance(self.value, int) and self.value.bit_length() > 1000:
+            raise self.refuse("a number that a double can hold")
+        return self.value
+
+    def time(self) -> datetime:
+        """Naive if the text has no zone."""
+        try:
+            return datetime.fromisoformat(self.text().strip())
+        except ValueError:
+            raise self.refuse("a time like 2026-08-01T12:00:00Z") from None
+
+    def text_at(self, *path: str) -> str | None:
+        return node.text() if (node := self.get(*path)) else None
+
+    def number_at(self, *path: str) -> float | None:
+        return node.number() if (node := self.get(*path)) else None

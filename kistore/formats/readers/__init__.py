@@ -1,0 +1,1 @@
+"""One module a format. kistore.formats.registry says what each must have."""

@@ -1,0 +1,70 @@
+"""One benchmark's result in no harness's terms. A reader makes these; `Reading.add` stores them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from kistore.formats.batch import Origin
+from kistore.manifests.canonical import Json
+
+
+class Harness(NamedTuple):
+    """How it was measured. All of it is in the protocol's digest, so nothing here may drift."""
+
+    name: str
+    timer: str = "unknown"
+    settings: Mapping[str, Any] = {}
+
+
+class Machine(NamedTuple):
+    """All of it is in the environment's digest. Vendor and architecture are looked up if absent.
+
+    `hardware` and `software` take further fields of those parts of an environment.
+    """
+
+    product: str | None = None
+    hardware: Json = {}  # noqa: RUF012
+    software: Json = {}  # noqa: RUF012
+
+
+class Extra(NamedTuple):
+    """A further measurement. Names and units may be any text."""
+
+    metric: str
+    statistic: str
+    value: float
+    unit: str
+
+
+@dataclass
+class Result:
+    """Values are as the file gives them, in `unit`: any usual spelling, or None for --unit.
+
+    `statistics` has mean, median, minimum, maximum, std or others, and `statistic` names the
+    primary one; what is absent is computed from `samples`. `metric` follows from the unit if
+    None. A naive `observed_at` is a time with no zone. `notes` stay outside every digest.
+    """
+
+    origin: Origin
+    name: str
+    harness: Harness
+    parameters: dict[str, Any] = field(default_factory=dict)
+    implementation: str | None = None
+    status: str = "passed"
+    metric: str | None = None
+    unit: str | None = None
+    statistic: str = "reported"
+    statistics: dict[str, float] = field(default_factory=dict)
+    samples: Sequence[float] = ()
+    sample_count: int | None = None
+    extras: list[Extra] = field(default_factory=list)
+    correctness: Json | None = None
+    machine: Machine = field(default_factory=Machine)
+    observed_at: datetime | None = None
+    language: str = "unknown"
+    project: str | None = None
+    commit: str | None = None
+    version: str | None = None
+    branch: str | None = None
+    notes: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,27 @@
+"""Times and zones as a user types them."""
+
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo
+
+from kistore.errors import InputError
+
+
+def parse_time(text: str, flag: str) -> datetime:
+    """With no zone, it is UTC: this machine's zone would make digests differ between machines."""
+    if text == "now":
+        return datetime.now(UTC)
+    try:
+        time = datetime.fromisoformat(text.strip())
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise InputError(f'{flag}: "{text}" is not a time like 2026-08-01T12:00:00Z') from None
+
+
+def parse_zone(text: str) -> tzinfo:
+    try:
+        offset = datetime.strptime(text, "%z").tzinfo if text[:1] in "+-" else None
+        return offset or (UTC if text in ("UTC", "Z") else ZoneInfo(text))
+    except (ValueError, KeyError, OSError):
+        raise InputError(
+            f'--timezone: "{text}" is not a zone like Europe/Paris or +02:00'
+        ) from None
