@@ -1,0 +1,169 @@
+"""KernelBench's baseline timings, read together with the problem files that they time."""
+
+import os
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kistore.errors import InputError
+from kistore.formats.context import Reading
+from kistore.formats.documents import documents
+from kistore.formats.inputs import Input
+from kistore.formats.node import Node
+from kistore.formats.options import Options
+from kistore.formats.readers import manifests
+from kistore.progress import tracked
+
+if TYPE_CHECKING:
+    from kistore.formats.readers.kernelbench_manifests import ProblemFile, TimingFile
+
+_PROBLEMS, _TIMINGS = "KernelBench", "results/timing"
+_LEVEL = re.compile(r"level[0-9]{1,3}")
+_PROBLEM_NAME = re.compile(r"[\w.+-]{1,120}\.py", re.ASCII)
+_TIMING_NAME = re.compile(r"baseline_time_(torch|torch_compile_[a-z0-9_-]+?)(?:_default)?\.json")
+_NAMING = "name it baseline_time_torch.json or baseline_time_torch_compile_BACKEND.json"
+_MAX_PROBLEM_BYTES = 256 * 1024
+
+
+def matches(document: Any) -> bool:
+    if not isinstance(document, dict) or not document:
+        return False
+    return all(isinstance(key, str) and _LEVEL.fullmatch(key) for key in document)
+
+
+def matches_folder(path: Path) -> bool:
+    return os.path.isdir(path / _PROBLEMS) and os.path.isdir(path / _TIMINGS)
+
+
+def read_folder(path: Path, reading: Reading) -> None:
+    """A checkout, or a folder of timings within one."""
+    root = _checkout_at_or_above(path, str(path))
+    folder = path / _TIMINGS if root == path.resolve() else path
+    sources = []
+    for file in sorted(folder.rglob("*.json*")):
+        source = Input(str(file), file)
+        if _TIMING_NAME.fullmatch(source.plain_name.name) and file.is_file():
+            sources.append(source)
+        else:
+            reading.batch.skip(file, f"not a baseline timing file; if it is one, {_NAMING}")
+    if not sources:
+        raise InputError(f"{folder}: holds no baseline_time_torch*.json file")
+    _Checkout(root, reading).read(sources)
+
+
+def read(source: Input, reading: Reading) -> None:
+    root = _checkout_at_or_above(source.path.parent if source.path else None, source.name)
+    _Checkout(root, reading).read([source])
+
+
+def _checkout_at_or_above(folder: Path | None, name: str) -> Path:
+    for above in (folder.resolve(), *folder.resolve().parents) if folder else ():
+        if any(map(os.path.isdir, (above / _PROBLEMS).glob("level*"))):
+            return above
+    raise InputError(
+        f"{name}: KernelBench timings need their problem files ({_PROBLEMS}/level1 and so on); "
+        f"add a checkout, or a file in its {_TIMINGS}/HOST folder"
+    )
+
+
+def _revision(root: Path, options: Options) -> tuple[str, datetime]:
+    from kistore.formats.times import parse_time
+    from kistore.storage.git import Git
+
+    git = Git(root)
+    # A copy kept inside another repository must not take that repository's commit.
+    is_root = (root / ".git").exists() and git.ask("rev-parse", "--show-toplevel") == str(root)
+    if is_root and (head := git.ask("rev-list", "-1", "--timestamp", "HEAD", "--")):
+        seconds, commit = head.split()
+        return commit, datetime.fromtimestamp(int(seconds), UTC)
+    given = {"--source-commit": options.source_commit, "--observed-at": options.observed_at}
+    if not (options.source_commit and options.observed_at):
+        lacking = " and ".join(flag for flag, value in given.items() if not value)
+        raise InputError(f"{root}: has no git history to give its commit and date; pass {lacking}")
+    if not re.fullmatch("[0-9a-f]{40}", commit := options.source_commit.lower()):
+        raise InputError("--source-commit: must be a full commit id of 40 hexadecimal digits")
+    return commit, parse_time(options.observed_at, "--observed-at")
+
+
+class _Checkout:
+    def __init__(self, root: Path, reading: Reading) -> None:
+        self._root, self._reading = root, reading
+        self._commit, moment = _revision(root, reading.options)
+        utc = moment.astimezone(UTC).isoformat(timespec="milliseconds")
+        self._observed_at = utc.replace("+00:00", "Z")
+        # Each problem, or the reason that it cannot be read.
+        self._problems: dict[tuple[str, str], ProblemFile | str] = {}
+
+    def read(self, sources: list[Input]) -> None:
+        entries = [
+            (timings, level, file, entry)
+            for source in sources
+            for timings in [self._timing_file(source)]
+            for document, origin in documents(source)
+            for level, problems in _levels(Node(document, origin)).items()
+            for file, entry in problems.fields().items()
+        ]
+        progress = self._reading.progress
+        for timings, level, file, entry in tracked(entries, progress, "Reading", len(entries)):
+            if (level, file) not in self._problems:
+                self._problems[level, file] = self._problem(level, file)
+            problem = self._problems[level, file]
+            if entry.value is None:
+                self._reading.batch.skip(entry.origin, "no timing was recorded")
+            elif isinstance(problem, str):
+                self._reading.batch.skip(entry.origin, f"its problem cannot be read: {problem}")
+            else:
+                self._add(problem, timings, entry)
+
+    def _timing_file(self, source: Input) -> "TimingFile":
+        from kistore.formats.readers.kernelbench_manifests import TimingFile
+
+        if not (named := _TIMING_NAME.fullmatch(source.plain_name.name)):
+            raise source.refuse(f"only its name can say what was timed: {_NAMING}")
+        assert source.path
+        folder, base = source.path.parent.resolve(), (self._root / _TIMINGS).resolve()
+        if base not in folder.parents:
+            raise source.refuse(f"only its folder can name its host: put it in {_TIMINGS}/HOST")
+        return TimingFile(folder.relative_to(base).as_posix(), named[0], named[1].replace("-", "_"))
+
+    def _problem(self, level: str, file: str) -> "ProblemFile | str":
+        from kistore.formats.readers.kernelbench_manifests import ProblemFile
+        from kistore.formats.readers.kernelbench_problem import UnreadableError, read_problem
+
+        if not _PROBLEM_NAME.fullmatch(file):
+            return "not the name of a problem file"
+        name = f"{_PROBLEMS}/{level}/{file}"
+        if not os.path.isfile(self._root / name):
+            return f"{name}: no such file"
+        try:
+            # Read as text, so that a BOM or CRLF that a checkout added stays out of the digest.
+            text = Input(name, self._root / name).text()
+            if len(data := text.encode()) > _MAX_PROBLEM_BYTES:
+                return f"{name}: larger than {_MAX_PROBLEM_BYTES // 1024} KiB"
+            return ProblemFile(level, file, data, read_problem(text))
+        except InputError as error:
+            return str(error)
+        except UnreadableError as error:
+            return f"{name}: {error}"
+
+    def _add(self, problem: "ProblemFile", timings: "TimingFile", entry: Node) -> None:
+        from kistore.formats.readers.kernelbench_manifests import SOURCE, bundle
+
+        batch, origin = self._reading.batch, entry.origin
+        gpu = (entry.text_at("hardware") or "").strip() or self._reading.options.hardware
+        if not gpu:
+            raise origin.refuse("does not say which GPU it ran on; pass --hardware")
+        made = bundle(problem, timings, entry, gpu, self._commit, self._observed_at)
+        parts = manifests.read_bundle(made, origin, batch)
+        batch.label(parts["implementation"].digest, {"project": "PyTorch"}, origin)
+        batch.label_all([part.digest for part in parts.values()], {"sources": [SOURCE]}, origin)
+
+
+def _levels(document: Node) -> dict[str, Node]:
+    if not matches(document.value):
+        raise document.refuse("an object of levels, such as level1")
+    levels = document.fields()
+    if not any(level.fields() for level in levels.values()):
+        raise document.origin.refuse("holds no timings")
+    return levels

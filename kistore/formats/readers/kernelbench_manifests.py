@@ -1,0 +1,253 @@
+"""KernelBench's problems and timings as the manifests that KernelIndex publishes for them."""
+
+import re
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
+from functools import cached_property
+
+from kistore.formats import hardware
+from kistore.formats.node import Node
+from kistore.formats.readers.kernelbench_problem import Number, Problem, Tensor
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, digest_of
+from kistore.manifests.naming import slug
+
+REPOSITORY = "https://github.com/ScalingIntelligence/KernelBench"
+SOURCE = {"slug": "kernelbench", "name": "KernelBench", "url": REPOSITORY, "license": "MIT"}
+
+_PUBLISHED_HOSTS = {
+    ("H100_Modal", "NVIDIA H100 80GB HBM3"): "Modal",
+    ("H100_PCIe_LambdaLabs", "NVIDIA H100 PCIe"): "Lambda Labs",
+}
+_NOTES = (
+    "Mean of {trials} timed forward passes (CUDA events, warm-up excluded) of the reference module "
+    "on fixed inputs; the 95% interval is the mean's, from the reported standard deviation. The "
+    "upstream JSON records no torch or CUDA version. Comparable only within one problem and one "
+    "timing host."
+)
+_SAME_WORD = "attention layernorm rmsnorm groupnorm batchnorm instancenorm conv softmax"
+# Searched for in each word of a file's name; the first to match a word gives the family.
+_FAMILIES = {word: word for word in _SAME_WORD.split()} | {
+    "normalization": "norm",
+    "pooling": "pool",
+    "gemm": "matmul|matrix|gemm|linear|^b?mm$",
+    "cross-entropy": "crossentropy",
+    "kl-divergence": "^kl",
+    "cosine-similarity-loss": "cosine",
+    "loss": "loss|mse|hinge|huber|triplet|smoothl1",
+    "scan": "cumsum|cumprod|scan|exclusive",
+    "reduction": "^(sum|mean|max|min|argmax|argmin|product|reduction|reduce)$",
+    "activation": "elu$|sigmoid|tanh|swish|silu|mish|softplus|softsign",
+}
+_TOKEN = re.compile(r"[a-z][a-z0-9_]*")
+_FORM_FACTOR = re.compile(r"(NVIDIA [A-Z]+\d+\w*)[ -](.+)")
+_MAX_MS = 10**9
+
+
+@dataclass(frozen=True)
+class ProblemFile:
+    level: str
+    file: str
+    data: bytes
+    problem: Problem
+
+    @cached_property
+    def name(self) -> str:
+        stem = self.file.removesuffix(".py").lower().replace("__", "_")
+        return f"l{self.level.removeprefix('level')}-{re.sub('[^a-z0-9]', '-', stem)}"
+
+    @cached_property
+    def title(self) -> str:
+        words = re.sub(r"^\d+_", "", self.file.removesuffix(".py")).replace("_", " ").split()
+        return " ".join(words) or self.file
+
+    @property
+    def family(self) -> str:
+        if self.level == "level3":
+            return "model"
+        words = self.title.lower().split()
+        found = (name for word in words for name, key in _FAMILIES.items() if re.search(key, word))
+        return next(found, "other")
+
+
+@dataclass(frozen=True)
+class TimingFile:
+    host: str
+    file: str
+    # "torch" for eager, or "torch_compile_" and a backend.
+    mode: str
+
+    @property
+    def is_eager(self) -> bool:
+        return self.mode == "torch"
+
+    @property
+    def title(self) -> str:
+        backend = self.mode.removeprefix("torch_compile_").replace("_", " ")
+        return "PyTorch eager" if self.is_eager else f"torch.compile ({backend})"
+
+
+def bundle(
+    subject: ProblemFile, timings: TimingFile, entry: Node, gpu: str, commit: str, observed_at: str
+) -> Json:
+    timing = _timing(entry)
+    provider = _PUBLISHED_HOSTS.get((timings.host, gpu))
+    place = provider or timings.host
+    run: Json = timing | {"status": "passed", "observedAt": observed_at}
+    run["sourceNative"] |= {
+        "source": "kernelbench",
+        "benchmark": f"{timings.host}/{timings.file}",
+        "externalId": f"{timings.host}/{slug(timings.mode)}/{subject.level}/{subject.file}",
+    }
+    return _operation_and_workload(subject, commit) | {
+        "implementation": _implementation(subject, timings),
+        "protocol": _protocol(timing["timing"]["samples"], None if provider else timings.host),
+        "environment": _environment(timings.host, place, gpu),
+        "run": _manifest(
+            kinds.RUN,
+            f"{slug(timings.host)}-{slug(timings.mode)}-{subject.name}",
+            f"{subject.title} · {timings.title} · {place}",
+            run,
+        ),
+    }
+
+
+def _manifest(kind: str, name: str, title: str, spec: Json) -> Json:
+    longest = 100 if kind == kinds.RUN else 200  # Published runs' names are cut at 100.
+    metadata = {"name": f"kernelbench-{name}"[:longest], "title": title[:200]}
+    return {
+        "apiVersion": "kernelindex.dev/v1alpha1",
+        "kind": kind,
+        "metadata": metadata,
+        "spec": spec,
+    }
+
+
+def _token(value: Number | Tensor) -> str | None:
+    name = (value.name or "").lower()
+    return name if _TOKEN.fullmatch(name) else None
+
+
+def _dimension(size: Number, axes: dict[str, float]) -> str | float:
+    """The size's axis, added to `axes`; its value if that name means something else."""
+    name = _token(size)
+    if name and name != "out" and axes.setdefault(name, size.value) == size.value:
+        return name
+    return size.value
+
+
+def _scalar(number: Number) -> Json:
+    whole = "int32" if -(2**31) <= number.value < 2**31 else "int64"
+    return {"dtype": whole if number.value % 1 == 0 else "fp32", "value": number.value}
+
+
+def _operation_and_workload(subject: ProblemFile, commit: str) -> Json:
+    axes: dict[str, float] = {}
+    inputs: list[Json] = []
+    tensors: Json = {}
+    scalars: Json = {}
+    for position, value in enumerate(subject.problem.inputs, 1):
+        name = _token(value) or f"input_{position}"
+        while name in tensors or name in scalars:
+            name += f"_{position}"
+        if isinstance(value, Tensor):
+            shape = [_dimension(size, axes) for size in value.shape]
+            inputs.append({"name": name, "tensor": {"shape": shape, "dtype": value.dtype}})
+            tensors[name] = {"shape": [size.value for size in value.shape], "dtype": value.dtype}
+        else:
+            scalars[name] = _scalar(value)
+            inputs.append({"name": name, "scalar": {"dtype": scalars[name]["dtype"]}})
+    for number in subject.problem.settings:
+        if (setting := _token(number)) and setting not in axes:
+            scalars.setdefault(setting, _scalar(number))
+    uri = f"{REPOSITORY}/blob/{commit}/KernelBench/{subject.level}/{subject.file}"
+    operation = {
+        "family": subject.family,
+        "axes": {axis: {"role": "variable", "type": "integer"} for axis in (*axes, "out")},
+        "inputs": inputs,
+        "outputs": [{"name": "out", "tensor": {"shape": ["out"], "dtype": "float"}}],
+        "semantics": {"mutation": "none", "determinism": "unspecified"},
+        "reference": {
+            "language": "python",
+            "artifact": {"uri": uri, "digest": digest_of(subject.data)},
+        },
+    }
+    workload = {"axes": axes, "tensors": tensors, "correctness": {"comparator": "not_asserted"}}
+    return {
+        "operation": _manifest(kinds.OPERATION, subject.name, subject.title, operation),
+        "workload": _manifest(
+            kinds.WORKLOAD,
+            f"{subject.name}-default",
+            f"{subject.title} · default inputs",
+            workload | ({"scalars": scalars} if scalars else {}),
+        ),
+    }
+
+
+def _implementation(subject: ProblemFile, timings: TimingFile) -> Json:
+    interface = "torch_eager" if timings.is_eager else timings.mode
+    spec = {
+        "projectRevision": {},
+        "callable": {"language": "python", "symbol": "Model.forward", "interface": interface},
+        "support": {"hardwareArchitectures": [], "dtypes": []},
+        "source": {
+            "contentDigest": digest_of(subject.data),
+            "fileName": subject.file,
+            "sizeBytes": len(subject.data),
+        },
+        "licensing": {"declared": "MIT", "concluded": "MIT"},
+    }
+    name = f"{subject.name}-{slug(timings.mode)}"
+    document = _manifest(kinds.IMPLEMENTATION, name, timings.title, spec)
+    if timings.is_eager:
+        document["metadata"]["labels"] = {"role": "baseline"}
+    return document
+
+
+def _protocol(trials: int, unpublished_host: str | None) -> Json:
+    # An environment holds only the GPU, so this is what parts two hosts that have the same one.
+    notes = _NOTES.format(trials=trials) + (
+        f" Host: {unpublished_host}." if unpublished_host else ""
+    )
+    spec = {
+        "harness": {"name": "KernelBench timing scripts", "repository": REPOSITORY},
+        "measurement": {"timer": "cuda_events", "primaryStatistic": "mean"},
+        "comparability": {"family": "kernelbench_baseline_timing", "notes": notes},
+    }
+    return _manifest(kinds.PROTOCOL, "timing-v1", "KernelBench baseline timing", spec)
+
+
+def _environment(host: str, place: str, gpu: str) -> Json:
+    device = {**hardware.describe(gpu), "product": gpu}
+    if split := _FORM_FACTOR.fullmatch(gpu):
+        device |= {"product": split[1], "formFactor": split[2]}
+    title = f"KernelBench host · {gpu.removeprefix('NVIDIA ')} ({place})"
+    return _manifest(kinds.ENVIRONMENT, slug(host), title, {"hardware": device, "software": {}})
+
+
+def _milliseconds(node: Node) -> float:
+    if not 0 <= (value := node.number()) <= _MAX_MS:
+        raise node.refuse(f"a time in ms from 0 to {_MAX_MS:,}")
+    return value
+
+
+def _whole(value: Decimal) -> int:
+    return int(value.to_integral_value(ROUND_HALF_UP))
+
+
+def _timing(entry: Node) -> Json:
+    ms = {key: _milliseconds(entry[key]) for key in ("mean", "std", "min", "max")}
+    mean, std, low, high = (_whole(Decimal(repr(value)).scaleb(6)) for value in ms.values())
+    if not low <= mean <= high:
+        raise entry["mean"].refuse("between min and max")
+    trials = entry["num_trials"].number()
+    if not (1 <= trials < 2**31 and trials % 1 == 0):
+        raise entry["num_trials"].refuse("a whole number of 1 or more")
+    margin = Decimal("1.96") * std / Decimal(trials).sqrt()
+    interval = [max(low, _whole(mean - margin)), _whole(mean + margin)]
+    latency = {"mean": mean, "minimum": low, "maximum": high, "confidence95": interval}
+    return {
+        "timing": {"primaryStatistic": "mean", "samples": int(trials), "latencyNs": latency},
+        "measurements": [{"metric": "latency", "unit": "ns", "statistic": "std", "value": std}],
+        "sourceNative": {"metrics": {f"{key}_ms": value for key, value in ms.items()}},
+    }
