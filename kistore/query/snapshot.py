@@ -136,7 +136,7 @@ class Snapshot:
     def title(self, digest: str, kind: str) -> str:
         label = self.label(digest)
         title: str | None = label.get("title") or label.get("name")
-        return title or default_title(kind, digest, self.spec(digest))
+        return title or default_title(self.kind(digest) or kind, digest, self.spec(digest))
 
     def part(self, digest: str, expected: str) -> Part:
         kind = self.kind(digest) or expected

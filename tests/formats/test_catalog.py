@@ -60,7 +60,7 @@ def catalog():
     project = {"name": "Kernels"}
     seconds = [{"metric": "score", "statistic": "mean", "unit": "s", "value": 0.25}]
     suite = bundle(kernel="suite", timing=None, measurements=seconds)
-    suite["workload"] = manifest("WorkloadSuite", dict(SUITE), "all-sizes")
+    suite["workload"] = manifest("WorkloadSuite", dict(SUITE))
     logged = bundle(900, "first", at=DAY(1), interval=(880, 920), **LOGS)
     return [
         line("sources", id="s1", slug="one", name="One", kind="benchmark", policy=POLICY),

@@ -1,0 +1,54 @@
+"""Reading one record, or its ranking."""
+
+from typing import Any
+
+from kistore.errors import NotFoundError
+from kistore.query.judge import Judge
+from kistore.store.base import Base
+from kistore.views.rankings import Ranking
+from kistore.views.records import Citation, RecordView
+
+
+class Reading(Base):
+    def cat(self, ref: str, *, at: str | None = None) -> bytes:
+        """The stored bytes, exactly."""
+        from kistore.query.refs import resolve_object
+
+        def read(judge: Judge) -> bytes:
+            digest = resolve_object(judge.snapshot, ref).digest
+            data = judge.snapshot.data(digest) or judge.snapshot.files.artifact(digest)
+            if data is None:
+                raise NotFoundError(f"{digest} is not in the store")
+            return data
+
+        return self._ask(read, at)
+
+    def show(self, ref: str, *, at: str | None = None) -> RecordView:
+        """Any object, resolved: a RunView for a run, a ServingRunView for a serving run."""
+        from kistore.query.records import subject_of, view_of
+
+        return self._ask(lambda judge: view_of(judge, subject_of(judge, ref)), at)
+
+    def bundle(self, ref: str, *, at: str | None = None) -> dict[str, Any]:
+        """The object with its parts and metadata, in a form that `add` reads back."""
+        from kistore.query.records import bundle_of, subject_of, view_of
+
+        return self._ask(lambda j: bundle_of(j.snapshot, view_of(j, subject_of(j, ref))), at)
+
+    def rank(
+        self, ref: str | None = None, *, limit: int | None = None, at: str | None = None
+    ) -> Ranking:
+        """The groups that `ref` leads to, or all. `limit` caps the groups, and the runs in each."""
+        from kistore.query.rankings import ranking
+
+        return self._ask(lambda judge: ranking(judge, ref, limit), at)
+
+    def cite(self, ref: str, *, format: str = "text", at: str | None = None) -> Citation:
+        """A citation as text, bibtex, csl or markdown."""
+        return self._citation(self.show(ref, at=at), format)
+
+    def _citation(self, view: RecordView, format: str = "text") -> Citation:
+        from kistore.actions.permalinks import permalink
+        from kistore.text.citations import citation
+
+        return citation(view, permalink(self._repo.refreshed(), view), format)
