@@ -138,6 +138,7 @@ def _machine(state: Node, devices: dict[float, Node]) -> Machine:
 
 def _measure(result: Result, summaries: dict[str, Node], mode: str, clock: str) -> None:
     statistics = {f"nv/{mode}/time/{clock}/{tag}": name for tag, name in _STATISTICS.items()}
+    noise = math.inf
     for tag, summary in summaries.items():
         item = next((i for i in _listed(summary, "data") if i.text_at("name") == "value"), None)
         if item is None and tag in statistics:
@@ -156,3 +157,8 @@ def _measure(result: Result, summaries: dict[str, Node], mode: str, clock: str) 
             metric = tag.removeprefix("nv/").removesuffix("/mean")
             statistic = "mean" if tag.endswith("/mean") else "reported"
             result.extras.append(Extra(metric, statistic, value, unit))
+            if tag == f"nv/{mode}/time/{clock}/stdev/relative":
+                noise = value
+    # Older builds state the deviation only as a fraction of the mean; the interval needs it.
+    if math.isfinite(noise):
+        result.statistics.setdefault("std", noise * result.statistics["mean"])

@@ -46,7 +46,18 @@ def read(source: Input, reading: Reading) -> None:
             # Cases whose values read the same are still different cases.
             if alike[_likeness(result)] > 1 and (case := _name_and_case(entry)[1]):
                 result.parameters["pytest_id"] = case
+            if data := entry.get("stats", "data"):
+                result.samples = _samples(data, result.sample_count, reading)
             reading.add(result)
+
+
+def _samples(data: Node, rounds: int | None, reading: Reading) -> list[float]:
+    """People cut this list short to keep a file small. The statistics stand without it."""
+    items = data.items()
+    if rounds in (None, len(items)) and not any(isinstance(item.value, str) for item in items):
+        return [item.number() for item in items]
+    reading.batch.skip(data.origin, "not one number for each round; the statistics are stored")
+    return []
 
 
 def _likeness(result: Result) -> tuple[str, ...]:
@@ -93,7 +104,6 @@ def _result(entry: Node, document: Node) -> Result:
         statistic="mean",
         statistics={"mean": stats["mean"].number()}
         | {ours: node.number() for key, ours in _STATISTICS.items() if (node := stats.get(key))},
-        samples=[node.number() for node in data.items()] if (data := stats.get("data")) else (),
         sample_count=rounds.value if rounds else None,
         extras=[
             Extra(metric, statistic, node.number(), unit)
