@@ -11,6 +11,7 @@ from datetime import datetime
 from decimal import Decimal
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from kistore.errors import InputError
 from kistore.formats.batch import Batch, Origin
@@ -26,6 +27,8 @@ _HEADER_WITHIN = 50
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _MISSING = frozenset(("", "-", "nan", "na", "n/a", "#n/a", "none", "null"))
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+# East Asian keyboards type full-width forms of ASCII.
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _GROUPERS = " '\u00a0\u202f\u2019"
 # The digit counts are bounded so that no cell makes a huge integer.
 _SPELLINGS = {
@@ -100,7 +103,7 @@ class Numbers:
     """Reads numbers. The measured cells show whether the file's decimal mark is a comma."""
 
     def __init__(self, table: Table, measured: Iterable[Cell]) -> None:
-        marks, self._grouped = set(), False
+        marks, self._grouped = set[str](), False
         for cell in measured:
             if len(found := _readings(cell.text)) == 1:
                 marks.update(found)
@@ -219,11 +222,17 @@ def _find_header(source: Input, is_header: HeaderTest) -> _Header | None:
         with suppress(InputError):
             for line in islice(_lines(source.name, text, separator), _HEADER_WITHIN):
                 lines.append(line)
-        for line, below in pairwise([*lines, _Line(0, [])]):
-            if is_header(line.cells, below.cells):
-                found.append(_Header(line, separator))
-                break
+        if header := _header_among(lines, is_header):
+            found.append(_Header(header, separator))
     return min(found, key=lambda one: (one.line.number, -len(one.line.cells)), default=None)
+
+
+def _header_among(lines: list[_Line], is_header: HeaderTest) -> _Line | None:
+    pairs = pairwise([*lines, _Line(0, [])])
+    fitting = [line for line, below in pairs if is_header(line.cells, below.cells)]
+    # A title with a comma in it can pass for a header, but the real one is wider.
+    rivals = [line for line in fitting[1:] if not any(map(is_number, line.cells))]
+    return max([*fitting[:1], *rivals], key=lambda line: sum(map(bool, line.cells)), default=None)
 
 
 def _lines(name: str, text: Sequence[str], separator: str) -> Iterator[_Line]:
@@ -234,7 +243,7 @@ def _lines(name: str, text: Sequence[str], separator: str) -> Iterator[_Line]:
             raw = text[done : reader.line_num]
             if len(raw) > 1 and "".join(raw).count('"') % 2:
                 raise csv.Error("a quotation mark is never closed")
-            cells = [cell.strip() for cell in cells]
+            cells = [normalize("NFC", cell.translate(_NARROW)).strip() for cell in cells]
             if any(cells) and not _SEP_LINE.fullmatch(raw[0]):
                 yield _Line(done + 1, cells)
             done = reader.line_num
@@ -250,7 +259,8 @@ def _refuse_ragged(name: str, header: _Line, body: list[_Line]) -> None:
         too_long = len(cells) > len(header.cells) and (any(cells[width:]) or not uniform)
         if len(cells) < width or too_long:
             raise Origin(f"{name}:{number}").refuse(
-                f"has {len(cells)} cells but the header has {width} (found {quoted(cells)}); "
+                f"has {len(cells)} cells but the header has {width} "
+                f"(found {quoted(' | '.join(cells))}); "
                 "give every column a cell, and put a cell that holds the separator in quotes"
             )
 
