@@ -160,6 +160,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(name):
         (nvbench(state()) | {"meta": None}, "2021"),
         (nvbench(state(device=7)), "devices"),
         (nvbench(state(value="1,5")), "float64"),
+        (hyperfine(command(codes=["0"])), "exit_codes"),
         (hyperfine(command()) | {"schema_version": 3}, "schema_version"),
         (pyperf({"values": [1]}, unit="furlong"), "unit"),
         (pyperf({"values": [1]}) | {"version": "2.0"}, "version"),

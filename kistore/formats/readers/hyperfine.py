@@ -104,7 +104,8 @@ def _described(entry: Node, command: _Command, template: str, reading: Reading) 
 
 
 def _measure_v1(result: Result, entry: Node) -> None:
-    if _failed(result, [code.value for code in _listed(entry, "exit_codes")]):
+    codes = [None if code.value is None else code.number() for code in _listed(entry, "exit_codes")]
+    if _failed(result, codes):
         return
     result.statistics = _statistics(entry)
     result.samples = [time.number() for time in _listed(entry, "times")]
@@ -123,7 +124,7 @@ def _measure_v2(result: Result, entry: Node, document: Node) -> None:
         result.metric, result.harness = primary, Harness("hyperfine", primary)
     if started := document.get("metadata", "start_time"):
         result.observed_at = started.time()
-    if _failed(result, [run["exit_code"].value if run.get("exit_code") else None for run in runs]):
+    if _failed(result, [run.number_at("exit_code") for run in runs]):
         return
     result.statistics = _statistics(summaries[primary])
     result.samples = [run[primary]["value"].number() for run in runs]
@@ -150,7 +151,7 @@ def _statistics(summary: Node) -> dict[str, float]:
     return {"mean": summary["mean"].number()} | others
 
 
-def _failed(result: Result, codes: list[Any]) -> bool:
+def _failed(result: Result, codes: list[float | None]) -> bool:
     """Mark the result if any run failed: its times look ordinary, but time something else."""
     if failures := [code for code in codes if code != 0]:
         first = "a signal" if failures[0] is None else f"exit code {failures[0]}"
