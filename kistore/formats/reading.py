@@ -39,7 +39,7 @@ def _read_folder(folder: Path, reading: Reading) -> None:
         if name == named or (named is None and registry.reader(name).matches_folder(folder)):
             registry.reader(name).read_folder(folder, reading)
             return
-    for number, source in enumerate(_folder(folder, reading.batch)):
+    for number, source in enumerate(inputs_in(folder, reading.batch)):
         reading.progress("Reading files", number, None)
         _read(source, reading)
 
@@ -76,7 +76,7 @@ def _table_format(source: Input) -> str | None:
     return name or ("csv" if source.suffix in _TABLES else None)
 
 
-def _folder(folder: Path, batch: Batch) -> Iterator[Input]:
+def inputs_in(folder: Path, batch: Batch) -> Iterator[Input]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
 

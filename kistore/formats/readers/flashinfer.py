@@ -45,7 +45,7 @@ def matches_folder(path: Path) -> bool:
 
 
 def read_folder(path: Path, reading: Reading) -> None:
-    from kistore.formats.reading import _folder
+    from kistore.formats.reading import inputs_in
 
     traces = path / "traces" if (path / "traces").is_dir() else path
     if traces != path:
@@ -58,7 +58,7 @@ def read_folder(path: Path, reading: Reading) -> None:
                 reading.batch.skip(other, "holds no results; the traces name what they measured")
             elif not other.name.startswith("."):
                 reading.batch.skip(other, "not under traces/")
-    for number, source in enumerate(_folder(traces, reading.batch)):
+    for number, source in enumerate(inputs_in(traces, reading.batch)):
         reading.progress("Reading traces", number, None)
         if source.head.strip():
             read(source, reading)
