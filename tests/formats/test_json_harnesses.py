@@ -194,6 +194,7 @@ def test_a_missing_fact_is_asked_for(name, flag):
         (nvbench(state()), 2000),
         (nvbench(state("cpu_only/time/cpu/mean", device=None)), 2000),
         (plugin(case(n=1)), 2000),
+        (plugin(case() | {"stats": {"mean": 1, "rounds": 7.0}}), 1e9),
         (hyperfine(command()), 5e8),
         (pyperf({"warmups": [[1, 9]]}, {"values": [1, 2]}, {"values": [6]}, loops=8), 3e9),
         (pyperf({"values": [64], "metadata": {"unit": "byte"}}, unit="second"), 64),

@@ -93,7 +93,7 @@ def _result(entry: Node, document: Node) -> Result:
     name, case = _name_and_case(entry)
     stats = entry["stats"]
     rounds = stats.get("rounds")
-    if rounds and (type(rounds.value) is not int or rounds.value < 1):
+    if rounds and not (rounds.number() >= 1 and rounds.number() % 1 == 0):
         raise rounds.refuse("a positive whole number")
     return Result(
         entry.origin,
@@ -104,7 +104,7 @@ def _result(entry: Node, document: Node) -> Result:
         statistic="mean",
         statistics={"mean": stats["mean"].number()}
         | {ours: node.number() for key, ours in _STATISTICS.items() if (node := stats.get(key))},
-        sample_count=rounds.value if rounds else None,
+        sample_count=int(rounds.value) if rounds else None,
         extras=[
             Extra(metric, statistic, node.number(), unit)
             for key, (metric, statistic, unit) in _EXTRAS.items()
