@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kistore.cli.common import AsJson, opened, report, text_option
+from kistore.cli.common import AsJson, opened, report, text_option, warn
 from kistore.cli.output import Screen, Styled
 from kistore.errors import UsageError
 from kistore.manifests.kinds import noun
@@ -102,7 +102,7 @@ def digest(
         for item in found:
             screen.line(f"{item.digest}  {item.kind}")
 
-    report(Store.digest(*paths, **_given(context)), as_json, render)
+    report(Store.digest(*paths, warn=warn, **_given(context)), as_json, render)
 
 
 def _given(context: typer.Context) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def _suits_timing(statistic: str, values: dict[str, float]) -> bool:
     """`timing` holds whole nanoseconds. A value that they would blur is a measurement instead,
     which has the same metric, and so the same group."""
     value = values[statistic]
-    is_exact = abs(round(value) - value) <= value * 1e-9
+    is_exact = abs(round(value) - value) <= value * 1e-14  # No more than the noise of a double.
     fits = all(0 <= other < MAX_SAFE_INTEGER / 100 for other in values.values())
     return statistic in ("mean", "median") and is_exact and fits
 

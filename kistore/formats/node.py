@@ -66,3 +66,6 @@ class Node:
 
     def number_at(self, *path: str) -> float | None:
         return node.number() if (node := self.get(*path)) else None
+
+    def items_at(self, *path: str) -> list["Node"]:
+        return node.items() if (node := self.get(*path)) else []

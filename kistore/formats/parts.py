@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -48,6 +49,7 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 
 def case_of(name: str, parameters: Mapping[str, Any]) -> Case:
+    name = unicodedata.normalize("NFC", name).strip()
     axes, fixed, arguments = {}, {}, []
     for key in sorted(parameters):
         value, axis = normal(parameters[key]), token(key)

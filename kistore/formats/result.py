@@ -28,6 +28,11 @@ class Machine(NamedTuple):
     software: Json = {}  # noqa: RUF012
 
 
+def cpus(count: float | None) -> Json:
+    """Two sizes of one cloud machine share a processor's name, so the count is in the digest."""
+    return {"count": count} if count and count >= 1 else {}
+
+
 class Extra(NamedTuple):
     """A further measurement. Names and units may be any text."""
 

@@ -1,11 +1,11 @@
 """Getting records in."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from kistore.errors import UsageError
 from kistore.progress import no_progress
-from kistore.store.base import Addable, Base, PathLike, flat
+from kistore.store.base import Addable, Base, PathLike, flat, python_warning
 from kistore.views.records import RunView
 from kistore.views.writes import AddResult, ObjectId
 
@@ -74,7 +74,11 @@ class Adding(Base):
         return environment_here()
 
     @staticmethod
-    def digest(*inputs: Addable | Sequence[Addable], **options: Any) -> list[ObjectId]:
+    def digest(
+        *inputs: Addable | Sequence[Addable],
+        warn: Callable[[str], None] = python_warning,
+        **options: Any,
+    ) -> list[ObjectId]:
         """The digest of each manifest in the inputs. Needs no store."""
         from kistore.formats.batch import Batch
         from kistore.formats.context import Reading
@@ -82,4 +86,6 @@ class Adding(Base):
         from kistore.formats.reading import read_all
 
         batch = read_all(flat(inputs), Reading(options_from(options), Batch(), no_progress))
+        if batch.skipped and not batch.items:
+            warn(f"skipped {batch.skipped[0].item}: {batch.skipped[0].reason}")
         return [ObjectId(digest, item.kind) for digest, item in batch.items.items()]

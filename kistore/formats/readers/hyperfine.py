@@ -104,21 +104,21 @@ def _described(entry: Node, command: _Command, template: str, reading: Reading) 
 
 
 def _measure_v1(result: Result, entry: Node) -> None:
-    codes = [None if code.value is None else code.number() for code in _listed(entry, "exit_codes")]
+    codes = [None if code.value is None else code.number() for code in entry.items_at("exit_codes")]
     if _failed(result, codes):
         return
     result.statistics = _statistics(entry)
-    result.samples = [time.number() for time in _listed(entry, "times")]
+    result.samples = [time.number() for time in entry.items_at("times")]
     for key in ("user", "system"):
         if seconds := entry.get(key):
             result.extras.append(Extra(f"time_{key}", "mean", seconds.number(), "s"))
-    if memory := [size.number() for size in _listed(entry, "memory_usage_byte")]:
+    if memory := [size.number() for size in entry.items_at("memory_usage_byte")]:
         result.extras.append(Extra("memory_peak_resident", "maximum", max(memory), "bytes"))
 
 
 def _measure_v2(result: Result, entry: Node, document: Node) -> None:
     primary = document.text_at("primary_metric") or _WALL_CLOCK
-    summaries, runs = entry["summary"], _listed(entry, "measurements")
+    summaries, runs = entry["summary"], entry.items_at("measurements")
     result.unit = _unit(summaries[primary])
     if primary != _WALL_CLOCK:
         result.metric, result.harness = primary, Harness("hyperfine", primary)
@@ -133,10 +133,6 @@ def _measure_v2(result: Result, entry: Node, document: Node) -> None:
         for metric, summary in sorted(summaries.fields().items())
         if metric != primary
     ]
-
-
-def _listed(entry: Node, key: str) -> list[Node]:
-    return found.items() if (found := entry.get(key)) else []
 
 
 def _unit(summary: Node) -> str:

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
+from kistore.formats.batch import Batch, Origin
 from kistore.formats.context import Reading
 from kistore.formats.documents import Document, documents
 from kistore.formats.inputs import Input
-from kistore.progress import tracked
-from kistore.formats.batch import Batch, Origin
 from kistore.manifests import kinds
 from kistore.manifests.breach import quoted, unknown_field
 from kistore.manifests.canonical import Json, dig, with_field
 from kistore.manifests.validation import Record
+from kistore.progress import tracked
 
 # A bundle's fields with the kinds that each takes, a part before whatever points at it.
 _BUNDLE = {

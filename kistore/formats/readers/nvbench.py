@@ -47,12 +47,12 @@ def read(source: Input, reading: Reading) -> None:
     for value, origin in documents(source):
         document = Node(value, origin)
         _check_version(document)
-        devices = {device["id"].number(): device for device in _listed(document, "devices")}
+        devices = {device["id"].number(): device for device in document.items_at("devices")}
         benchmarks = document["benchmarks"].items()
         if not benchmarks:
             reading.batch.skip(origin, "it lists no benchmarks")
         for benchmark in benchmarks:
-            name, states = benchmark["name"].text(), _listed(benchmark, "states")
+            name, states = benchmark["name"].text(), benchmark.items_at("states")
             if not states:
                 reading.batch.skip(name, "listed, but not run")
             for state in states:
@@ -68,14 +68,9 @@ def _check_version(document: Node) -> None:
         raise major.refuse("1, the only version of NVBench's JSON that is read")
 
 
-def _listed(node: Node, key: str) -> list[Node]:
-    """NVBench writes null for an empty list."""
-    return found.items() if (found := node.get(key)) else []
-
-
 def _read_state(name: str, state: Node, devices: dict[float, Node], reading: Reading) -> None:
     title = f"{name} {state.text_at('name') or ''}".strip()
-    summaries = {summary["tag"].text(): summary for summary in _listed(state, "summaries")}
+    summaries = {summary["tag"].text(): summary for summary in state.items_at("summaries")}
     modes = [mode for mode in _MODES if f"nv/{mode[0]}/time/{mode[1]}/mean" in summaries]
     mode, clock, timer = (modes or _MODES)[0]
     result = Result(
@@ -103,7 +98,7 @@ def _read_state(name: str, state: Node, devices: dict[float, Node], reading: Rea
 
 def _parameters(state: Node) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
-    for axis in _listed(state, "axis_values"):
+    for axis in state.items_at("axis_values"):
         name, value = axis["name"].text(), _typed(axis)
         if name in parameters:
             raise axis["name"].refuse("the name of one axis only")
@@ -140,7 +135,7 @@ def _measure(result: Result, summaries: dict[str, Node], mode: str, clock: str) 
     statistics = {f"nv/{mode}/time/{clock}/{tag}": name for tag, name in _STATISTICS.items()}
     noise = math.inf
     for tag, summary in summaries.items():
-        item = next((i for i in _listed(summary, "data") if i.text_at("name") == "value"), None)
+        item = next((i for i in summary.items_at("data") if i.text_at("name") == "value"), None)
         if item is None and tag in statistics:
             raise summary.origin.refuse('has no data named "value"')
         if item is None or tag.endswith("/walltime"):

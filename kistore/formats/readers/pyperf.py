@@ -7,13 +7,13 @@ from kistore.formats.context import Reading
 from kistore.formats.documents import documents
 from kistore.formats.inputs import Input
 from kistore.formats.node import Node
-from kistore.formats.result import Harness, Machine, Result
+from kistore.formats.result import Harness, Machine, Result, cpus
 from kistore.manifests.canonical import Json
 
 _UNITS = {"second": "s", "byte": "bytes", "integer": "count"}
 # Every `pyperf timeit` is named "timeit" by default, so its code has to tell them apart.
 _CODE = {"timeit_stmt": "statement", "timeit_setup": "setup", "timeit_teardown": "teardown"}
-_NOTES = ("python_version", "perf_version", "cpu_count", "cpu_config", "aslr", "tags")
+_NOTES = ("python_version", "perf_version", "cpu_config", "aslr", "tags")
 
 
 def matches(document: Any) -> bool:
@@ -92,7 +92,11 @@ def _described(benchmark: Node, metadata: Node) -> Result:
         {key: text for key, text in code.items() if text not in (None, "'pass'")},
         unit=_UNITS[unit],
         statistic="mean",
-        machine=Machine(metadata.text_at("cpu_model_name"), software=interpreter(*python)),
+        machine=Machine(
+            metadata.text_at("cpu_model_name"),
+            cpus(metadata.number_at("cpu_count")),
+            software=interpreter(*python),
+        ),
         language="python",
         commit=metadata.text_at("commit_id"),
         branch=metadata.text_at("commit_branch"),

@@ -11,7 +11,7 @@ from kistore.formats.documents import documents
 from kistore.formats.inputs import Input
 from kistore.formats.node import Node
 from kistore.formats.readers.pyperf import interpreter
-from kistore.formats.result import Extra, Harness, Machine, Result
+from kistore.formats.result import Extra, Harness, Machine, Result, cpus
 
 _STATISTICS = {"median": "median", "min": "minimum", "max": "maximum", "stddev": "std"}
 _EXTRAS = {
@@ -135,6 +135,7 @@ def _harness(entry: Node) -> Harness:
 def _machine(info: Node) -> Machine:
     return Machine(
         _stated(info, "cpu", "brand_raw") or _stated(info, "cpu", "brand"),
+        hardware=cpus(info.number_at("cpu", "count")),
         software=interpreter(info.text_at("python_implementation"), info.text_at("python_version")),
     )
 
