@@ -1,16 +1,25 @@
 """Writing the store out for other tools."""
 
+import codecs
+import csv
+import re
 from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
 import orjson
 
 from kistore.actions.output_file import replacing
-from kistore.errors import UsageError, suggestion
+from kistore.errors import StoreError, UsageError, suggestion
 from kistore.manifests.canonical import Json
 from kistore.query.judge import Judge
+from kistore.query.table import COLUMNS, table_rows
+from kistore.text.words import plain
 from kistore.views.writes import ExportResult
+
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
+_ROW_GROUP = 20_000
 
 
 def export(judge: Judge, format: str, path: Path) -> ExportResult:
@@ -36,4 +45,44 @@ def _catalog(judge: Judge, file: IO[bytes]) -> int:
     return _write_lines(catalog_lines(judge), file)
 
 
-_WRITERS: dict[str, Callable[[Judge, IO[bytes]], int]] = {"catalog": _catalog}
+def _csv(judge: Judge, file: IO[bytes]) -> int:
+    # All text is quoted: a spreadsheet that splits on semicolons must not find a cell within one.
+    sheet = csv.writer(codecs.getwriter("utf-8")(file), quoting=csv.QUOTE_NONNUMERIC)
+    sheet.writerow(COLUMNS)
+    count = 0
+    for row in table_rows(judge):
+        sheet.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in row.values())
+        count += 1
+    return count
+
+
+def _inert(text: str) -> str:
+    """An apostrophe goes before whatever a spreadsheet would take for the start of a formula."""
+    return _FORMULA.sub("'", plain(text))
+
+
+def _parquet(judge: Judge, file: IO[bytes]) -> int:
+    try:
+        import pyarrow
+        from pyarrow import parquet
+    except ImportError:
+        raise StoreError("Parquet needs pyarrow: install kistore's extra, [parquet]") from None
+    types = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
+    schema = pyarrow.schema([(name, types[kind]) for name, kind in COLUMNS.items()])
+    doubles = [name for name, kind in COLUMNS.items() if kind is float]
+    rows, count = table_rows(judge), 0
+    with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+        while chunk := list(islice(rows, _ROW_GROUP)):
+            for row in chunk:
+                row |= {name: float(row[name]) for name in doubles if row[name] is not None}
+            writer.write_table(pyarrow.Table.from_pylist(chunk, schema))
+            count += len(chunk)
+    return count
+
+
+_WRITERS: dict[str, Callable[[Judge, IO[bytes]], int]] = {
+    "csv": _csv,
+    "jsonl": lambda judge, file: _write_lines(table_rows(judge), file),
+    "parquet": _parquet,
+    "catalog": _catalog,
+}

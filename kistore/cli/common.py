@@ -8,6 +8,7 @@ import typer
 
 from kistore.cli.output import Screen, print_json, tell
 from kistore.cli.progress_bar import ProgressBar
+from kistore.errors import KistoreError
 from kistore.store import Store
 from kistore.views.writes import Written
 
@@ -15,7 +16,18 @@ T = TypeVar("T")
 
 REF_HELP = "A digest or its first 6+ digits, a comparison key, a name or a permalink."
 
-Ref = Annotated[str, typer.Argument(metavar="REF", help=REF_HELP)]
+
+def complete_ref(context: typer.Context, incomplete: str) -> list[str]:
+    try:
+        return Store(directory(context), warn=lambda _: None)._completions(incomplete)
+    except KistoreError:
+        return []
+
+
+Ref = Annotated[str, typer.Argument(metavar="REF", help=REF_HELP, autocompletion=complete_ref)]
+Refs = Annotated[
+    list[str], typer.Argument(metavar="REF...", help=REF_HELP, autocompletion=complete_ref)
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 At = Annotated[
     str | None, typer.Option("--at", metavar="REV", help="Read the store as of this commit.")

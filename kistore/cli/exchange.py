@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import REF_HELP, AsJson, At, opened, report
+from kistore.cli.common import AsJson, At, Refs, opened, report
 from kistore.cli.output import Screen
 from kistore.text.quantities import quantity
 from kistore.text.words import counted
@@ -37,7 +37,7 @@ def sync(
 
 def pack(
     context: typer.Context,
-    refs: Annotated[list[str], typer.Argument(metavar="REF...", help=REF_HELP)],
+    refs: Refs,
     output: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help="Where to write.")],
     at: At = None,
     as_json: AsJson = False,

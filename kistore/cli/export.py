@@ -10,7 +10,7 @@ from kistore.text.words import counted
 
 def export(
     context: typer.Context,
-    format: Annotated[str, text_option("--format", "F", "catalog.")],
+    format: Annotated[str, text_option("--format", "F", "csv, jsonl, parquet or catalog.")],
     output: Annotated[
         str,
         typer.Option("-o", "--output", metavar="PATH", help="A file, or - for standard output."),
@@ -20,7 +20,7 @@ def export(
 ) -> None:
     """Write tables for other tools. A PATH that ends in .zst is compressed.
 
-    Example: kistore export --format catalog -o catalog.jsonl.zst
+    Example: kistore export --format csv -o runs.csv
     """
     with opened(context) as store:
         result = store.export(output, format=format, at=at)

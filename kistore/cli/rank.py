@@ -1,22 +1,34 @@
 """kistore rank"""
 
+from itertools import groupby
 from typing import Annotated
 
 import typer
 
-from kistore.cli.common import REF_HELP, AsJson, At, opened, report
+from kistore.cli.common import REF_HELP, AsJson, At, complete_ref, opened, report, text_option
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of, short
 from kistore.text.quantities import quantity, spread, times
 from kistore.text.words import FLAGS, counted
-from kistore.views.rankings import Group, GroupHead, RankedRun, Ranking
+from kistore.views.rankings import (
+    Group,
+    GroupHead,
+    RankedRun,
+    Ranking,
+    SeriesRanking,
+    SeriesRun,
+    SeriesSummary,
+)
 
 _SHOWN = 20
 
 
 def rank(
     context: typer.Context,
-    ref: Annotated[str | None, typer.Argument(metavar="[REF]", help=REF_HELP)] = None,
+    ref: Annotated[
+        str | None, typer.Argument(metavar="[REF]", help=REF_HELP, autocompletion=complete_ref)
+    ] = None,
+    by: Annotated[str | None, text_option("--by", "series", "One row for each series.")] = None,
     everything: Annotated[
         bool, typer.Option("--all", help=f"Every group and run, not the first {_SHOWN}.")
     ] = False,
@@ -28,7 +40,7 @@ def rank(
     Example: kistore rank 65e01fad
     """
     with opened(context) as store:
-        ranking = store.rank(ref, limit=None if everything or as_json else _SHOWN, at=at)
+        ranking = store.rank(ref, by=by, limit=None if everything or as_json else _SHOWN, at=at)
     report(ranking, as_json, _render)
 
 
@@ -42,6 +54,17 @@ def _render(screen: Screen, ranking: Ranking) -> None:
     if hidden := ranking.total - len(ranking.groups):
         screen.line()
         screen.line(f"{counted(hidden, 'more group')}; name one, or use --all.")
+    if isinstance(ranking, SeriesRanking):
+        for metric, rows in groupby(ranking.summary, key=lambda row: row.metric):
+            _render_summary(screen, metric, list(rows))
+
+
+def _render_summary(screen: Screen, metric: str, rows: list[SeriesSummary]) -> None:
+    reference = next(row.title for row in rows if row.is_reference)
+    screen.line()
+    screen.paragraph(f"Over all groups of {metric.replace(':', ' ')}, against {reference}", "bold")
+    cells = [[r.title, f"{r.wins} of {r.groups}", times(r.geomean), str(r.shared)] for r in rows]
+    screen.table(("series", "wins", "geomean", "shared groups"), cells, "<>>>", flexible=0)
 
 
 def render_head(screen: Screen, group: GroupHead) -> None:
@@ -55,13 +78,13 @@ def render_head(screen: Screen, group: GroupHead) -> None:
 def render_group(screen: Screen, group: Group) -> None:
     render_head(screen, group)
     if group.runs:
-        header = ("#", "run", "implementation", "value", "95%", "best", "base", "evidence")
-        screen.table(header, [_row(group, run) for run in group.runs], "><<>>>><", flexible=2)
+        header = ("#", "run", "implementation", "value", "95%", "n", "best", "base", "evidence")
+        screen.table(header, [_row(group, run) for run in group.runs], "><<>>>>><", flexible=2)
     for run in group.runs:
         if run.evidence in ("verified", "replicated"):
             screen.paragraph(f"{hex_of(run.digest)[:8]} was {run.evidence_reason}", "dim")
-    for flag in sorted({flag for run in group.runs for flag in run.flags}):
-        screen.paragraph(" ".join(FLAGS[flag]), "yellow")
+    if flags := sorted({flag for run in group.runs for flag in run.flags}):
+        screen.paragraph("   ".join(" ".join(FLAGS[flag]) for flag in flags), "yellow")
     if hidden := group.size - len(group.runs):
         screen.line(f"{counted(hidden, 'more run')}; use --all.")
     if group.excluded:
@@ -80,6 +103,7 @@ def _row(group: Group, run: RankedRun) -> list[Piece]:
         Styled(title, "bold" if run.rank == 1 else "none"),
         quantity(run.value, group.unit),
         spread(run.value, run.low, run.high, group.unit),
+        str(run.count) if isinstance(run, SeriesRun) else "",
         times(run.vs_best),
         times(run.vs_baseline) if run.vs_baseline else "",
         run.evidence + "".join(FLAGS[flag][0] for flag in run.flags),

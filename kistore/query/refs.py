@@ -16,6 +16,7 @@ _PERMALINK = re.compile(r".*/([0-9a-f]{64})(?:/|/index\.html|\.[a-z]+)?(?:[?#].*
 _DEFAULT_NAME = re.compile(r"([a-z-]+)-([0-9a-f]{12})")
 _SHORTEST = 6
 _LISTED = 10
+_COMPLETED = 200
 
 
 class Target(NamedTuple):
@@ -119,3 +120,19 @@ def _names_like(snapshot: Snapshot, name: str) -> list[str]:
     return snapshot.column(query.format(">", "ASC"), name) + snapshot.column(
         query.format("<", "DESC"), name
     )
+
+
+def completions(snapshot: Snapshot, start: str) -> list[str]:
+    """Names and digests that begin so. A name is listed only if a shell will take it as typed."""
+    text = start.lower().encode(errors="replace").decode()
+    query = (
+        "SELECT DISTINCT term FROM terms WHERE field = 'name' AND term >= ? AND term < ? LIMIT ?"
+    )
+    names = snapshot.column(query, text, f"{text}~", _COMPLETED)
+    found = [name for name in names if re.fullmatch(r"[\w.-]+", name, re.ASCII)]
+    if digits := _HEX.fullmatch(text):
+        query = "SELECT digest FROM objects WHERE digest >= ? AND digest < ? AND kind != ? LIMIT ?"
+        bounds = PREFIX + digits[1], f"{PREFIX}{digits[1]}g"
+        digests = snapshot.column(query, *bounds, kinds.RECEIPT, _COMPLETED)
+        found += [text + hex_of(digest)[len(digits[1]) : 12] for digest in digests]
+    return found

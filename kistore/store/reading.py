@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kistore.errors import NotFoundError
+from kistore.errors import NotFoundError, UsageError
 from kistore.query.judge import Judge
 from kistore.store.base import Base
 from kistore.views.rankings import Ranking
@@ -36,12 +36,31 @@ class Reading(Base):
         return self._ask(lambda j: bundle_of(j.snapshot, view_of(j, subject_of(j, ref))), at)
 
     def rank(
-        self, ref: str | None = None, *, limit: int | None = None, at: str | None = None
+        self,
+        ref: str | None = None,
+        *,
+        by: str | None = None,
+        limit: int | None = None,
+        at: str | None = None,
     ) -> Ranking:
-        """The groups that `ref` leads to, or all. `limit` caps the groups, and the runs in each."""
+        """The groups that `ref` leads to, or all. `limit` caps the groups, and the runs in each.
+
+        With by="series" it is a SeriesRanking.
+        """
+        if by == "series":
+            from kistore.query.series_rankings import series_ranking
+
+            return self._ask(lambda judge: series_ranking(judge, ref, limit), at)
+        if by is not None:
+            raise UsageError(f'runs can be ranked by series, but not by "{by}"')
         from kistore.query.rankings import ranking
 
         return self._ask(lambda judge: ranking(judge, ref, limit), at)
+
+    def _completions(self, start: str) -> list[str]:
+        from kistore.query.refs import completions
+
+        return self._ask(lambda judge: completions(judge.snapshot, start), None)
 
     def cite(self, ref: str, *, format: str = "text", at: str | None = None) -> Citation:
         """A citation as text, bibtex, csl or markdown."""

@@ -69,3 +69,33 @@ class Ranking:
 
     total: int
     groups: list[Group]
+
+
+@dataclass(frozen=True)
+class SeriesRun(RankedRun):
+    """`value` is the median of `count` runs, `low` and `high` the interval between them, and
+    `digest` the run nearest that median."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class SeriesSummary:
+    """Of the `groups` in which it has a rival, it `wins` some. `geomean` is how many times better
+    it is than the reference, over the `shared` groups that have both."""
+
+    implementation: str
+    title: str
+    metric: str
+    groups: int
+    wins: int
+    shared: int
+    geomean: float | None
+    is_reference: bool
+
+
+@dataclass(frozen=True)
+class SeriesRanking(Ranking):
+    """Its runs are SeriesRuns. Only an operation has a `summary`."""
+
+    summary: list[SeriesSummary]

@@ -1,0 +1,89 @@
+"""Rankings with one row a series, so that many runs of one kernel cannot win on a lucky draw."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from statistics import geometric_mean, median
+
+from kistore.manifests import kinds
+from kistore.query.judge import Judge
+from kistore.query.rankings import group_target, group_view, groups_of
+from kistore.query.runs import GroupRow, RunRow
+from kistore.query.series import series_of
+from kistore.query.standings import Standings, contender_title
+from kistore.ranking.ranks import ties
+from kistore.ranking.statistics import median_interval
+from kistore.views.rankings import Group, SeriesRanking, SeriesRun, SeriesSummary
+
+
+class SeriesStandings(Standings):
+    """Each series stands as the middle run of its newest revision, at that revision's median."""
+
+    def __init__(self, judge: Judge, group: GroupRow) -> None:
+        super().__init__(judge, group)
+        revisions = defaultdict(list)
+        for run in self.eligible:
+            revisions[run.implementation].append(run)
+        # By its first run, so that measuring an old revision again does not make it the newest.
+        by_age = sorted(revisions, key=lambda i: (min(run.moment for run in revisions[i]), i))
+        newest = {series_of(self.snapshot, digest): revisions[digest] for digest in by_age}
+        self.series = {series: _standing_for(runs) for series, runs in newest.items()}
+        self.counts = {digest: len(runs) for digest, runs in revisions.items()}
+        self.eligible = list(self.series.values())
+        self.ties = ties(self.eligible, self.direction)
+
+
+def _standing_for(runs: list[RunRow]) -> RunRow:
+    values = [run.value for run in runs]
+    middle = median(values)
+    between = median_interval(values) or (min(values), max(values))
+    low, high = between if len(runs) > 1 else (None, None)
+    nearest = min(runs, key=lambda run: (abs(run.value - middle), run.digest))
+    return nearest._replace(value=middle, low=low, high=high)
+
+
+def series_ranking(judge: Judge, ref: str | None, limit: int | None) -> SeriesRanking:
+    target = group_target(judge.snapshot, ref)
+    is_operation = target is not None and target.kind == kinds.OPERATION
+    total, groups = groups_of(judge.snapshot, target, None if is_operation else limit)
+    standings = [SeriesStandings(judge, group) for group in groups]
+    by_metric = defaultdict(list)
+    for each in standings if is_operation else ():
+        if len(each.series) > 1:
+            by_metric[each.group.metric].append(each)
+    summary = [row for metric in sorted(by_metric) for row in _summary(by_metric[metric])]
+    return SeriesRanking(total, [_view(each, limit) for each in standings[:limit]], summary)
+
+
+def _view(standings: SeriesStandings, limit: int | None) -> Group:
+    group = group_view(standings, limit)
+    counted = [
+        SeriesRun(**vars(run), count=standings.counts[run.implementation]) for run in group.runs
+    ]
+    return replace(group, runs=list(counted))
+
+
+def _summary(groups: list[SeriesStandings]) -> list[SeriesSummary]:
+    """Every ratio is to one reference: the baseline, else the series that is in most groups."""
+    presence = Counter(series for group in groups for series in group.series)
+    baselines = {
+        s for g in groups for s, run in g.series.items() if run.implementation in g.baselines
+    }
+    reference = max(sorted(presence), key=lambda series: (series in baselines, presence[series]))
+    rows = []
+    for series in presence:
+        own = [(group, group.series[series]) for group in groups if series in group.series]
+        ratios = [r for group, run in own if (r := group.speedup(run, group.series.get(reference)))]
+        latest = max((run for _, run in own), key=lambda run: (run.moment, run.digest))
+        rows.append(
+            SeriesSummary(
+                implementation=latest.implementation,
+                title=contender_title(groups[0].snapshot, latest),
+                metric=groups[0].group.metric,
+                groups=len(own),
+                wins=sum(group.ranks[run.digest] == 1 for group, run in own),
+                shared=len(ratios),
+                geomean=geometric_mean(ratios) if ratios else None,
+                is_reference=series == reference,
+            )
+        )
+    return sorted(rows, key=lambda row: (-(row.geomean or 0), -row.wins, row.implementation))
