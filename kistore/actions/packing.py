@@ -11,6 +11,7 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, digest_of
 from kistore.manifests.receipts import write_receipts
 from kistore.query import refs
+from kistore.query.claims import runs_of
 from kistore.query.judge import Judge
 from kistore.query.loose import snapshot_of
 from kistore.query.rankings import RANKED_KINDS, groups_of
@@ -28,7 +29,8 @@ from kistore.views.writes import PackResult
 def gather(judge: Judge, references: Sequence[str]) -> Pack:
     snapshot = judge.snapshot
     subjects = list(dict.fromkeys(d for ref in references for d in _subjects(snapshot, ref)))
-    rivals = {rival for subject in subjects for rival in _rivals(snapshot, subject)}
+    featured = [*subjects, *(run for digest in subjects for run in _claimed(snapshot, digest))]
+    rivals = {rival for digest in featured for rival in _rivals(snapshot, digest)}
     policies = judge.chain.first_copy.keys() - judge.chain.inert(judge.trust).keys()
     members = _closure(judge, [*subjects, *rivals, *policies])
     stored = {digest: found for digest in sorted(members) if (found := snapshot.stored(digest))}
@@ -37,7 +39,7 @@ def gather(judge: Judge, references: Sequence[str]) -> Pack:
         layout.path_of(found.kind, digest): data
         for (digest, found), data in zip(stored.items(), blobs, strict=True)
     }
-    for digest in _artifacts(snapshot, subjects):
+    for digest in _artifacts(snapshot, featured):
         if (data := snapshot.files.artifact(digest)) is not None:
             files[layout.path_of(kinds.ARTIFACT, digest)] = data
     labels = {digest: label for digest in members if (label := snapshot.label(digest))}
@@ -56,6 +58,12 @@ def _subjects(snapshot: Snapshot, ref: str) -> list[str]:
     if target.kind == kinds.IMPLEMENTATION:
         runs = [run for run in runs if run.implementation == target.digest]
     return sorted(run.digest for run in runs) or [target.digest]
+
+
+def _claimed(snapshot: Snapshot, digest: str) -> list[str]:
+    """A claim's runs are packed as fully as if each had been named."""
+    spec = snapshot.spec(digest) if snapshot.kind(digest) == kinds.CLAIM else None
+    return runs_of(spec) if spec else []
 
 
 def _rivals(snapshot: Snapshot, digest: str) -> list[str]:

@@ -6,12 +6,16 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, At, Ref, opened
+from kistore.cli.claim import render_claim
+from kistore.cli.common import AsJson, At, Ref, opened, text_option
 from kistore.cli.output import Screen, Styled, print_json, write, write_bytes
+from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
+from kistore.text.claim_tables import table
 from kistore.text.sections import alerts, credit, sections, subtitle
 from kistore.text.words import FLAGS, plain_lines
+from kistore.views.claims import ClaimView
 from kistore.views.records import RecordView, RunView
 
 
@@ -21,6 +25,9 @@ def show(
     bundle: Annotated[
         bool, typer.Option("--bundle", help="Print a bundle that `add` reads back.")
     ] = False,
+    format: Annotated[
+        str, text_option("--format", "F", "text; for a claim's table, also markdown or latex.")
+    ] = "text",
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
@@ -28,12 +35,16 @@ def show(
 
     Example: kistore show 65e01fad
     """
+    if format != "text" and (bundle or as_json):
+        raise UsageError("--format goes with neither --json nor --bundle")
     with opened(context) as store:
         result = store.bundle(ref, at=at) if bundle else store.show(ref, at=at)
     if not isinstance(result, RecordView):
         write(json.dumps(result, indent=2))
     elif as_json:
         print_json(result)
+    elif format != "text":
+        write(table(result, format))
     else:
         screen = Screen()
         _render(screen, result, store._citation(result).text)
@@ -84,6 +95,8 @@ def _render(screen: Screen, view: RecordView, citation: str) -> None:
     for alert in alerts(view):
         screen.paragraph(f"! {alert}", "yellow")
     _render_head(screen, view)
+    if isinstance(view, ClaimView):
+        render_claim(screen, view)
     for title, rows in sections(view):
         section(title, [(row.label, row.value) for row in rows])
     ref = short(view.digest)
@@ -123,4 +136,7 @@ def _next_steps(view: RecordView) -> list[tuple[str, str]]:
         steps.append(
             ("all results", f"kistore rank {short(operation.digest) if operation else ref}")
         )
+    if isinstance(view, ClaimView):
+        steps.append(("for a paper", f"kistore show {ref} --format latex"))
+        steps.append(("for a reviewer", f"kistore pack {ref} -o claim.kipack"))
     return [*steps, ("JSON", f"kistore show {ref} --json")]

@@ -8,10 +8,12 @@ from kistore.cli.common import AsJson, At, opened, report, text_option
 from kistore.cli.output import Screen, Styled
 from kistore.errors import UsageError
 from kistore.store import Store
+from kistore.text.claim_tables import summary
 from kistore.text.quantities import standing_lines
 from kistore.text.sections import attestation_rows
 from kistore.text.words import counted
 from kistore.views.checks import Fault, PackVerification, Verification
+from kistore.views.claims import ClaimView
 from kistore.views.records import RecordView, RunView
 
 
@@ -71,14 +73,19 @@ def render_verification(screen: Screen, result: Verification) -> None:
 def _render_subject(screen: Screen, view: RecordView) -> None:
     screen.paragraph(view.title, "bold")
     screen.line("  ", Styled(view.digest, "cyan"))
-    if isinstance(view, RunView):
+    if isinstance(view, RunView | ClaimView):
         for notice in view.notices:
             screen.paragraph(notice, "yellow", indent=2)
-        for line in standing_lines(view):
+        for line in _findings(view):
             screen.paragraph(line, indent=2)
-        screen.paragraph(f"{view.evidence}: {view.evidence_reason}", indent=2)
         screen.rows((row.label, row.value) for row in attestation_rows(view))
     screen.line()
+
+
+def _findings(view: RunView | ClaimView) -> list[str]:
+    if isinstance(view, ClaimView):
+        return [summary(view), f"{view.evidence}: the evidence of its weakest run"]
+    return [*standing_lines(view), f"{view.evidence}: {view.evidence_reason}"]
 
 
 def _render_fault(screen: Screen, found: Fault, colour: str) -> None:

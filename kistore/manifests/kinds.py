@@ -21,6 +21,7 @@ STACK = "ServingStackRevision"
 CONFIGURATION = "ServingConfiguration"
 SERVING_WORKLOAD = "ServingWorkload"
 SERVING_RUN = "ServingRun"
+CLAIM = "Claim"
 RECEIPT = "Receipt"
 ATTESTATION = "Attestation"
 POLICY = "Policy"
@@ -83,6 +84,15 @@ KINDS: dict[str, Kind] = {
             Pointer("configuration", ("configurationDigest",), (CONFIGURATION,)),
             Pointer("workload", ("workloadDigest",), (SERVING_WORKLOAD,)),
         ),
+    ),
+    CLAIM: Kind(
+        "claims",
+        "claim",
+        (
+            Pointer("run", ("runs",), (RUN,), is_list=True),
+            Pointer("baseline", ("baseline",), (RUN,), is_list=True),
+        ),
+        OWN_API,
     ),
     RECEIPT: Kind("receipts", "receipt", api_version=OWN_API),
     ATTESTATION: Kind("attestations", "attestation", api_version=OWN_API),

@@ -10,6 +10,7 @@ from kistore.manifests.canonical import Json, dig, short
 from kistore.manifests.files import files_in
 from kistore.manifests.labels import metadata_of
 from kistore.query import refs
+from kistore.query.claims import claim_view, runs_of
 from kistore.query.judge import Judge
 from kistore.query.runs import RunRow, group_row, groups_where, run_row
 from kistore.query.snapshot import Snapshot
@@ -35,7 +36,15 @@ def view_of(judge: Judge, target: refs.Target) -> RecordView:
     common = _common(judge, target.kind, target.digest)
     if target.kind == kinds.SERVING_RUN:
         return _serving_view(judge, common)
+    if target.kind == kinds.CLAIM:
+        credited = common["sources"] + _sources_of_runs(judge.snapshot, common["manifest"]["spec"])
+        return claim_view(judge, common | {"sources": list({s.slug: s for s in credited}.values())})
     return RecordView(**common)
+
+
+def _sources_of_runs(snapshot: Snapshot, claim: Json) -> list[Source]:
+    runs = filter(None, (run_row(snapshot, digest) for digest in runs_of(claim)))
+    return [source for run in runs for source in sources_of(snapshot, run.digest, run.source)]
 
 
 def run_view(standings: Standings, run: RunRow) -> RunView:

@@ -10,8 +10,10 @@ from kistore.errors import UsageError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, hex_of, present, short
 from kistore.manifests.naming import axes_text
+from kistore.text.claim_tables import summary
 from kistore.text.quantities import place, quantity, statistic_of
 from kistore.text.words import latex, markdown, plain
+from kistore.views.claims import ClaimView
 from kistore.views.records import Citation, RecordView, RunView, ServingRunView
 
 FORMATS = ("text", "bibtex", "csl", "markdown")
@@ -61,6 +63,9 @@ def _facts(view: RecordView) -> _Facts:
             sentences[-1] += f" ({view.evidence_reason})"
         if "could_not_reproduce" in view.flags:
             sentences.append("A verifier could not reproduce it")
+    if isinstance(view, ClaimView):
+        sentences += [notice.rstrip(".") for notice in view.notices]
+        sentences.append(f"{summary(view)}; evidence: {view.evidence}")
     if author:
         sentences.append(f"Reported by {author}")
     return _Facts(title, sentences, author, issued)

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, short
 from kistore.manifests.naming import axes_text
+from kistore.text.claim_tables import facts
 from kistore.text.quantities import against, headline, place, quantity
 from kistore.text.words import spaced
+from kistore.views.claims import ClaimView
 from kistore.views.records import Artifact, Part, RecordView, RunView, ServingRunView
 
 _MOST_CASES = 12
@@ -30,6 +32,12 @@ class Section(NamedTuple):
 def sections(view: RecordView) -> list[Section]:
     if isinstance(view, RunView):
         found = _run_sections(view)
+    elif isinstance(view, ClaimView):
+        found = [
+            Section("Claim", [Row(*fact) for fact in facts(view).items()]),
+            Section("Identity", _identity(view)),
+            Section("Attestations", attestation_rows(view)),
+        ]
     else:
         found = [Section("Identity", _identity(view)), *_own_sections(view)]
         found.append(Section("Artifacts", [_artifact(file) for file in view.artifacts]))
@@ -46,7 +54,7 @@ def subtitle(view: RunView) -> str:
 
 def alerts(view: RecordView) -> list[str]:
     """What a reader must see before the numbers."""
-    found = []
+    found = list(view.notices) if isinstance(view, ClaimView) else []
     if isinstance(view, RunView | ServingRunView):
         found += view.notices
         if view.stale:

@@ -7,7 +7,7 @@ Importing this package loads pydantic, which a warm read must not do.
 from typing import Any
 
 from kistore.manifests import kinds
-from kistore.manifests.models import kernel, receipt, run, serving, signed
+from kistore.manifests.models import claim, kernel, receipt, run, serving, signed
 
 SPECS: dict[str, Any] = {
     kinds.OPERATION: kernel.OperationSpec,
@@ -23,6 +23,7 @@ SPECS: dict[str, Any] = {
     kinds.CONFIGURATION: serving.ServingConfiguration,
     kinds.SERVING_WORKLOAD: serving.ServingWorkload,
     kinds.SERVING_RUN: serving.ServingRun,
+    kinds.CLAIM: claim.Claim,
     kinds.RECEIPT: receipt.Receipt,
     kinds.ATTESTATION: signed.Attestation,
     kinds.POLICY: signed.Policy,

@@ -1,0 +1,190 @@
+"""Choosing a claim's runs, and storing it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kistore.actions.access import Access
+from kistore.actions.add import add_batch
+from kistore.errors import AmbiguousError, InputError, NotFoundError, UsageError
+from kistore.formats.batch import Batch, Origin
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, short
+from kistore.manifests.naming import default_name
+from kistore.query import refs
+from kistore.query.claims import flaw, groups_among
+from kistore.query.judge import Judge
+from kistore.query.rankings import groups_of
+from kistore.query.runs import GroupRow, RunRow, group_row, run_row, runs_in
+from kistore.query.series import series_of
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import contender_title, group_title, run_title
+from kistore.text.words import counted
+from kistore.views.writes import Written
+
+_CONTENDERS = (kinds.RUN, kinds.IMPLEMENTATION)
+_PLACES = (kinds.OPERATION, kinds.WORKLOAD, kinds.SUITE, refs.GROUP)
+
+
+class _Named(NamedTuple):
+    """What one side's references name: runs, implementations, and the ids of whole groups."""
+
+    runs: set[RunRow]
+    implementations: set[str]
+    groups: set[int]
+
+    def among(self, runs: list[RunRow]) -> list[RunRow]:
+        return [r for r in runs if r in self.runs or r.implementation in self.implementations]
+
+
+def claim(
+    access: Access, claimed: Sequence[str], baseline: Sequence[str], title: str | None
+) -> Written:
+    if not (claimed and baseline):
+        raise UsageError("a claim needs runs and a baseline")
+    spec, warnings = access.ask(lambda judge: _chosen(judge, claimed, baseline))
+    batch = Batch()
+    digest = batch.add_document(kinds.envelope(kinds.CLAIM, spec), Origin("the claim")).digest
+    if title and title.strip():
+        label = {"name": default_name(kinds.CLAIM, digest), "title": title.strip()}
+        batch.label(digest, label, Origin("the claim"))
+    commit = add_batch(access, batch, relabel=True).commit
+    for warning in warnings:
+        access.warn(warning)
+    return Written(digest, commit)
+
+
+def _chosen(
+    judge: Judge, claimed_refs: Sequence[str], baseline_refs: Sequence[str]
+) -> tuple[Json, list[str]]:
+    """The claim's spec, and what its author should be told of the choice."""
+    snapshot = judge.snapshot
+    ours = _named(snapshot, claimed_refs, (*_CONTENDERS, *_PLACES))
+    theirs = _named(snapshot, baseline_refs, _CONTENDERS)
+    claimed: list[RunRow] = []
+    baseline: list[RunRow] = []
+    bare, mixed = [], []
+    for group in groups_among(snapshot, _reached(snapshot, ours)):
+        sides = _sides(judge, group, ours, theirs)
+        if not sides[0]:
+            bare.append(group)
+            continue
+        claimed += sides[0]
+        baseline += sides[1]
+        if any(len({run.implementation for run in side}) > 1 for side in sides):
+            mixed.append(group)
+    if not claimed:
+        raise InputError("nothing to claim: there are no runs there but the baseline's")
+    if len(theirs.runs) > 1 and (unused := theirs.runs - set(baseline)):
+        raise _refusal(snapshot, min(unused), "is a baseline with no claimed run in its group")
+    spec = {
+        "runs": [run.digest for run in claimed],
+        "baseline": [run.digest for run in baseline],
+        "aggregation": "geomean",
+    }
+    told = (("left out, as only the baseline ran", bare), ("implementations share a median", mixed))
+    return spec, [
+        f"{what} in {counted(len(groups), 'group')}, first {group_title(snapshot, groups[0])}"
+        for what, groups in told
+        if groups
+    ]
+
+
+def _named(snapshot: Snapshot, references: Sequence[str], allowed: Sequence[str]) -> _Named:
+    named = _Named(set(), set(), set())
+    for ref in references:
+        groups = []
+        for target in _targets(snapshot, ref, allowed):
+            if target.kind not in allowed:
+                raise NotFoundError(
+                    f'"{ref}" is of kind {target.kind}: a baseline is a run or an implementation, '
+                    "and what is claimed may also be an operation, workload or comparison key"
+                )
+            found = groups_of(snapshot, target)[1]
+            groups += found
+            if target.kind == kinds.IMPLEMENTATION:
+                named.implementations.add(target.digest)
+            elif target.kind != kinds.RUN:
+                named.groups.update(group.id for group in found)
+            elif run := run_row(snapshot, target.digest):
+                named.runs.add(run)
+        if not groups:
+            raise NotFoundError(f'"{ref}" has no run in the store')
+    return named
+
+
+def _targets(snapshot: Snapshot, ref: str, allowed: Sequence[str]) -> list[refs.Target]:
+    """A kernel has one implementation for each operation, so their shared name means them all."""
+    try:
+        return [refs.resolve(snapshot, ref, allowed)]
+    except AmbiguousError as error:
+        called = set(snapshot.with_term("name", ref.strip().lower()))
+        if all(d in called and snapshot.kind(d) == kinds.IMPLEMENTATION for d in error.candidates):
+            return [refs.Target(kinds.IMPLEMENTATION, digest) for digest in error.candidates]
+        raise
+
+
+def _reached(snapshot: Snapshot, named: _Named) -> set[int]:
+    query = "SELECT DISTINCT grp FROM runs WHERE implementation = ?"
+    entered = {n for digest in named.implementations for n in snapshot.column(query, digest)}
+    return entered | named.groups | {run.grp for run in named.runs}
+
+
+def _sides(
+    judge: Judge, group: GroupRow, ours: _Named, theirs: _Named
+) -> tuple[list[RunRow], list[RunRow]]:
+    """A group's claimed runs and its baseline's, once they are known to give a ratio."""
+    snapshot = judge.snapshot
+    runs = sorted(runs_in(snapshot, group.id), key=lambda run: run.digest)
+    claimed = ours.among(runs)
+    baseline = theirs.among(runs) or _stand_ins(snapshot, theirs, runs, claimed)
+    if group.id in ours.groups:
+        taken = {run.implementation for run in (*baseline, *theirs.runs)}
+        claimed = [run for run in runs if run in claimed or run.implementation not in taken]
+        _refuse_rival_series(snapshot, group, claimed)
+    if not claimed:
+        return [], []
+    for run in claimed + baseline:
+        if cause := flaw(run):
+            raise _refusal(snapshot, run, cause)
+        if reasons := judge.run_exclusions(run):
+            raise _refusal(snapshot, run, f"was {reasons[0].lower()}; name the runs that stand")
+    if both := set(claimed) & set(baseline):
+        raise _refusal(snapshot, min(both), "is both claimed and the baseline")
+    if not baseline:
+        cause = "has no baseline in its group (the same workload, protocol, environment and metric)"
+        raise _refusal(snapshot, claimed[0], cause)
+    return claimed, baseline
+
+
+def _stand_ins(
+    snapshot: Snapshot, theirs: _Named, runs: list[RunRow], claimed: list[RunRow]
+) -> list[RunRow]:
+    """Outside its own group, a lone baseline run stands for its implementation, else its series."""
+    if len(theirs.runs) != 1 or theirs.implementations:
+        return []
+    (lone,) = theirs.runs
+    if same := [run for run in runs if run.implementation == lone.implementation]:
+        return same
+    series = series_of(snapshot, lone.implementation)
+    others = {run.implementation for run in runs} - {run.implementation for run in claimed}
+    related = {digest for digest in others if series_of(snapshot, digest) == series}
+    return [run for run in runs if run.implementation in related]
+
+
+def _refuse_rival_series(snapshot: Snapshot, group: GroupRow, claimed: list[RunRow]) -> None:
+    entrants = {run.implementation: run for run in claimed}
+    series = {series_of(snapshot, digest): run for digest, run in entrants.items()}
+    if len(series) > 1:
+        first, second, *_ = (
+            f"{contender_title(snapshot, run)} ({short(run.implementation)})"
+            for run in series.values()
+        )
+        raise InputError(
+            f"{group_title(snapshot, group)} has {counted(len(series), 'series')} besides the "
+            f"baseline, such as {first} and {second}: name the implementation to claim"
+        )
+
+
+def _refusal(snapshot: Snapshot, run: RunRow, cause: str) -> InputError:
+    title = run_title(snapshot, group_row(snapshot, run.grp), run)
+    return InputError(f"the run {short(run.digest)} ({title}) {cause}")

@@ -1,0 +1,44 @@
+"""kistore claim"""
+
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import AsJson, opened, report_written, text_option
+from kistore.cli.output import Piece, Screen, Styled
+from kistore.text import claim_tables
+from kistore.views.claims import ClaimView
+
+
+def claim(
+    context: typer.Context,
+    refs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="REF...", help="Runs, implementations, operations, workloads or keys."
+        ),
+    ],
+    baseline: Annotated[
+        list[str], text_option("--baseline", "REF", "A run or implementation. May be repeated.")
+    ],
+    title: Annotated[str | None, text_option("--title", "T", "What to call the claim.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Freeze runs and their baseline under one digest; `show` recomputes the table.
+
+    Example: kistore claim my-kernel --baseline torch --title "Table 2"
+    """
+    with opened(context) as store:
+        written = store.claim(*refs, baseline=baseline, title=title)
+    report_written(written, "claim", as_json)
+
+
+def render_claim(screen: Screen, view: ClaimView) -> None:
+    screen.paragraph(claim_tables.figure(view), "bold")
+    if view.rows:
+        screen.line()
+        rows: list[list[Piece]] = [
+            [*line[:-1], Styled(line[-1], "green" if (row.speedup or 0) >= 1 else "red")]
+            for line, row in zip(claim_tables.cells(view), view.rows, strict=True)
+        ]
+        screen.table([text.lower() for text in claim_tables.HEADER], rows, "<>>>", 0)

@@ -1,0 +1,26 @@
+"""A frozen table. It holds no time and no figure, so the same table always has the same digest."""
+
+from typing import Annotated, Literal
+
+from annotated_types import MinLen
+from pydantic import AfterValidator
+
+from kistore.manifests.models import fields as f
+from kistore.manifests.models.fields import Model
+
+Side = Annotated[list[f.Digest], MinLen(1), f.AS_SET]
+
+
+class ClaimSpec(Model):
+    runs: Side
+    baseline: Side
+    aggregation: Literal["geomean"]
+
+
+def _has_distinct_sides(claim: ClaimSpec) -> ClaimSpec:
+    if both := set(claim["runs"]) & set(claim["baseline"]):
+        raise ValueError(f"{min(both)} is in both runs and baseline")
+    return claim
+
+
+Claim = Annotated[ClaimSpec, AfterValidator(_has_distinct_sides)]

@@ -1,0 +1,110 @@
+"""A claim's table and figure, from its runs as the store holds them now."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import geometric_mean, median_high, median_low
+from typing import Any
+
+import orjson
+
+from kistore.manifests.canonical import Json, short
+from kistore.query.judge import Judge
+from kistore.query.rankings import group_head
+from kistore.query.runs import GroupRow, RunRow, groups_where, run_row
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import contender_title, group_title
+from kistore.query.testimony import notices
+from kistore.ranking.measurement import speedup
+from kistore.trust.evidence import LEVELS
+from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
+
+_MOST_NAMED = 5
+
+
+def runs_of(spec: Json) -> list[str]:
+    """The runs on both sides of a claim."""
+    return [*spec["runs"], *spec["baseline"]]
+
+
+def _by_group(runs: Iterable[RunRow]) -> defaultdict[int, list[RunRow]]:
+    found = defaultdict(list)
+    for run in runs:
+        found[run.grp].append(run)
+    return found
+
+
+def groups_among(snapshot: Snapshot, ids: Iterable[int]) -> list[GroupRow]:
+    listed = orjson.dumps(list(ids)).decode()
+    return groups_where(snapshot, "id IN (SELECT value FROM json_each(?))", listed)
+
+
+def flaw(run: RunRow) -> str | None:
+    """Why no ratio can ever rest on this run."""
+    if run.status != "passed":
+        return f"has the status {run.status}"
+    return None if run.value > 0 else f"has the value {run.value:g}, which gives no ratio"
+
+
+def claim_view(judge: Judge, common: dict[str, Any]) -> ClaimView:
+    """`common` has the fields of any record."""
+    snapshot, spec = judge.snapshot, common["manifest"]["spec"]
+    runs = {digest: run for digest in runs_of(spec) if (run := run_row(snapshot, digest))}
+    missing = [digest for digest in runs_of(spec) if digest not in runs]
+    claimed, baseline = (
+        _by_group(runs[digest] for digest in spec[side] if digest in runs)
+        for side in ("runs", "baseline")
+    )
+    groups = {group.id: group for group in groups_among(snapshot, {*claimed, *baseline})}
+    rows = [_row(judge, group, claimed[n], baseline[n]) for n, group in groups.items()]
+    ratios = [row.speedup for row in rows if row.speedup is not None]
+    is_whole = not missing and len(ratios) == len(rows)
+    found = _capped([text for run in runs.values() for text in _run_notices(judge, run)])
+    if missing:
+        named = ", ".join(_capped([short(digest) for digest in missing]))
+        found.append(f"Runs missing from the store: {named}. Add them to get the figure.")
+    else:
+        lopsided = (group for n, group in groups.items() if not (claimed[n] and baseline[n]))
+        found += _capped([f"{group_title(snapshot, g)} has only one side." for g in lopsided])
+    levels = (judge.level(groups[run.grp], run) for run in runs.values())
+    fields: dict[str, Any] = common | {"missing": missing}
+    return ClaimView(
+        **fields,
+        aggregation=spec["aggregation"],
+        figure=geometric_mean(ratios) if is_whole else None,
+        rows=rows,
+        evidence=LEVELS[0 if missing else min(levels)],
+        notices=found,
+    )
+
+
+def _row(judge: Judge, group: GroupRow, claimed: list[RunRow], baseline: list[RunRow]) -> ClaimRow:
+    ours, theirs = _side(judge.snapshot, claimed), _side(judge.snapshot, baseline)
+    head: dict[str, Any] = vars(group_head(judge.snapshot, group))
+    ratio = None
+    if ours.value and theirs.value:
+        ratio = speedup(ours.value, theirs.value, group.direction)
+    reasons = {reason for run in claimed + baseline for reason in judge.run_exclusions(run)}
+    return ClaimRow(**head, claimed=ours, baseline=theirs, speedup=ratio, excluded=sorted(reasons))
+
+
+def _side(snapshot: Snapshot, runs: list[RunRow]) -> ClaimSide:
+    values = [] if any(map(flaw, runs)) else [run.value for run in runs]
+    titles = sorted({contender_title(snapshot, run) for run in runs})
+    # Halved before they are summed, so that no finite values give an infinite median.
+    value = median_low(values) / 2 + median_high(values) / 2 if values else None
+    return ClaimSide([run.digest for run in runs], titles, value)
+
+
+def _run_notices(judge: Judge, run: RunRow) -> list[str]:
+    name = f"Run {short(run.digest)}"
+    found = [f"{name} {cause}."] if (cause := flaw(run)) else []
+    if judge.exclusions(run.digest, "passed"):
+        found += [f"{name} no longer stands. {text}" for text in notices(judge, run.digest)]
+    if doubters := judge.doubters(run):
+        found.append(f"{name} could not be reproduced by {', '.join(doubters)}.")
+    return found
+
+
+def _capped(items: list[str]) -> list[str]:
+    rest = len(items) - _MOST_NAMED
+    return items if rest <= 1 else [*items[:_MOST_NAMED], f"and {rest:,} more"]

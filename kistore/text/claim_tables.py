@@ -1,0 +1,137 @@
+"""A claim's figure in words, and its table as cells, Markdown or LaTeX."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from kistore.errors import UsageError
+from kistore.manifests.canonical import short
+from kistore.manifests.kinds import noun
+from kistore.text.quantities import quantity, times
+from kistore.text.words import counted, latex, markdown
+from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
+from kistore.views.records import RecordView
+
+HEADER = ("Workload", "Claimed", "Baseline", "Speed-up")
+_MOST_NAMED = 3
+
+
+def figure(view: ClaimView) -> str:
+    """ "1.42× over 40 shapes (geometric mean)"."""
+    if view.figure is None:
+        return "No figure: the table is incomplete"
+    is_each_a_shape = len({row.workload for row in view.rows}) == len(view.rows)
+    over = counted(len(view.rows), "shape" if is_each_a_shape else "group")
+    return f"{times(view.figure)} over {over} (geometric mean)"
+
+
+def facts(view: ClaimView) -> dict[str, str]:
+    """What a reader needs beside the figure, by label."""
+    rows = view.rows
+    ratios = [row.speedup for row in rows if row.speedup is not None]
+    found = {
+        "claimed": _listed(title for row in rows for title in row.claimed.titles),
+        "baseline": _listed(title for row in rows for title in row.baseline.titles),
+        "hardware": _listed(row.hardware for row in rows),
+        "metric": _listed(f"{r.metric}, {r.direction} is better" for r in rows if r.metric),
+    }
+    if len(ratios) > 1:
+        wins = f"better in {sum(ratio > 1 for ratio in ratios):,} of {len(rows):,}"
+        found["range"] = f"{times(min(ratios))} to {times(max(ratios))}, {wins}"
+    return {label: text for label, text in found.items() if text} | {"evidence": view.evidence}
+
+
+def summary(view: ClaimView) -> str:
+    known = facts(view)
+    if view.figure is None:
+        return figure(view)
+    return f"{figure(view)}: {known['claimed']} against {known['baseline']}, on {known['hardware']}"
+
+
+def cells(view: ClaimView) -> list[list[str]]:
+    """One line under HEADER for each row."""
+    return [
+        [name, _value(row.claimed, row), _value(row.baseline, row), times(row.speedup)]
+        for name, row in zip(_names(view.rows), view.rows, strict=True)
+    ]
+
+
+def table(view: RecordView, format: str) -> str:
+    writers = {"markdown": _markdown, "latex": _latex}
+    if format not in writers:
+        raise UsageError(f'unknown format "{format}": choose from text, {", ".join(writers)}')
+    if not isinstance(view, ClaimView):
+        raise UsageError(f"only a claim has a {format} table, not this {noun(view.kind)}")
+    return writers[format](view)
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - _MOST_NAMED
+    return "; ".join(distinct[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _names(rows: list[ClaimRow]) -> list[str]:
+    """Each row's title, with whatever else it takes to tell the rows apart."""
+    varying = [f for f in ("hardware", "metric") if len({getattr(row, f) for row in rows}) > 1]
+    names = [" · ".join([row.title, *(getattr(row, f) or "–" for f in varying)]) for row in rows]
+    uses = Counter(names)
+    return [
+        name
+        + (f" · {short(row.comparison_key)}" if uses[name] > 1 and row.comparison_key else "")
+        + (f" ({', '.join(row.excluded).lower()})" if row.excluded else "")
+        for name, row in zip(names, rows, strict=True)
+    ]
+
+
+def _value(side: ClaimSide, row: ClaimRow) -> str:
+    if side.value is None:
+        return "–"
+    return quantity(side.value, row.unit) + (f" (n={len(side.runs)})" if len(side.runs) > 1 else "")
+
+
+def _markdown(view: ClaimView) -> str:
+    def line(texts: Iterable[str]) -> str:
+        return f"| {' | '.join(texts)} |"
+
+    grid = [
+        line(HEADER),
+        "|---|--:|--:|--:|",
+        *(line(map(markdown, row)) for row in cells(view)),
+        line(["**Geometric mean**", "", "", f"**{times(view.figure)}**"]),
+    ]
+    blocks = [
+        *(f"> Warning: {markdown(notice)}" for notice in view.notices),
+        f"**{markdown(view.title)}**. {markdown(summary(view))}.",
+        "\n".join(grid),
+        f"Claim `{view.digest}`",
+    ]
+    return "\n\n".join(blocks)
+
+
+def _latex(view: ClaimView) -> str:
+    """Needs no package. The digest is in the caption, so that the printed page can be checked."""
+
+    def line(texts: Iterable[str]) -> str:
+        # The braces keep a leading * from joining the line break before it.
+        return "{}" + " & ".join(map(latex, texts)) + r" \\"
+
+    sentences = [*(notice.rstrip(".") for notice in view.notices), view.title, summary(view)]
+    caption = rf"{latex('. '.join(sentences))}. Claim \texttt{{{short(view.digest)}}}."
+    return "\n".join(
+        [
+            f"% kistore claim {view.digest}",
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{caption}}}",
+            r"\begin{tabular}{lrrr}",
+            r"\hline",
+            line(HEADER),
+            r"\hline",
+            *map(line, cells(view)),
+            r"\hline",
+            line(["Geometric mean", "", "", times(view.figure)]),
+            r"\hline",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )
