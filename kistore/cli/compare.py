@@ -1,0 +1,106 @@
+"""kistore compare"""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from kistore.cli.common import AsJson, At, opened, report
+from kistore.cli.output import Piece, Screen, Styled
+from kistore.manifests.canonical import PREFIX, hex_of
+from kistore.text.quantities import quantity, spread, times
+from kistore.text.words import counted
+from kistore.views.comparison import ComparedRun, Comparison, Difference
+
+_LONGEST = 200
+
+
+def compare(
+    context: typer.Context,
+    refs: Annotated[
+        list[str], typer.Argument(metavar="REF REF…", help="2 to 8 runs. Ratios are to the first.")
+    ],
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give the ratio of comparable runs, or the fields that keep them apart.
+
+    Example: kistore compare 65e01fad 0b1c2d3e
+    """
+    with opened(context) as store:
+        comparison = store.compare(refs, at=at)
+    report(comparison, as_json, _render)
+
+
+def _name(run: ComparedRun) -> str:
+    return hex_of(run.digest)[:8]
+
+
+def _render(screen: Screen, comparison: Comparison) -> None:
+    runs = comparison.runs
+    if not comparison.comparable:
+        differences = counted(len(comparison.differences), "field")
+        screen.line(Styled(f"Not comparable: they differ in {differences}.", "yellow"))
+    else:
+        screen.line(Styled("Comparable.", "bold"))
+    if (primary := runs[0].primary) and any(run.ratio for run in runs[1:]):
+        screen.paragraph(
+            f"{primary.metric} {primary.statistic} · {primary.direction} is better · "
+            "a ratio above 1 beats the first run",
+            "dim",
+        )
+    header = ("run", "implementation", "value", "95%", "ratio", "95% interval")
+    rows = [_row(run, is_first=not number) for number, run in enumerate(runs)]
+    screen.table(header, rows, "<<>>><", flexible=1)
+    for number, run in enumerate(runs):
+        for note in _notes(run, is_first=not number):
+            screen.paragraph(f"{_name(run)}: {note}")
+    if comparison.differences:
+        screen.line()
+    for difference in comparison.differences:
+        _render_difference(screen, runs, difference)
+
+
+def _row(run: ComparedRun, is_first: bool) -> list[Piece]:
+    p, low, high = run.primary, run.ratio_low, run.ratio_high
+    return [
+        Styled(_name(run), "cyan"),
+        run.title,
+        quantity(p.value, p.unit) if p else "–",
+        spread(p.value, p.low, p.high, p.unit) if p else "",
+        times(run.ratio) if run.ratio and not is_first else "",
+        "" if low is None else f"{times(low)} to {times(high)}",
+    ]
+
+
+def _notes(run: ComparedRun, is_first: bool) -> list[str]:
+    notes = [f"its {role} is not in the store" for role in run.missing]
+    if run.excluded:
+        notes.append(f"no ratio; left out: {', '.join(run.excluded)}")
+    elif run.comparable and run.no_ratio:
+        notes.append(f"no ratio; {run.no_ratio}")
+    if run.ratio_low is not None and run.ratio_low <= 1 <= (run.ratio_high or 0):
+        notes.append("the interval includes 1, so the difference may be noise")
+    if len(ratios := run.metric_ratios or {}) > 1 and not is_first:
+        notes.append(", ".join(f"{name} {times(ratio)}" for name, ratio in ratios.items()))
+    return notes
+
+
+def _render_difference(screen: Screen, runs: list[ComparedRun], difference: Difference) -> None:
+    screen.paragraph(difference.field, "bold")
+    role, is_inside, _ = difference.field.partition(".")
+    screen.rows(
+        (
+            (_name(run), "(unknown)" if is_inside and role in run.missing else _shown(value))
+            for run, value in zip(runs, difference.values, strict=True)
+        ),
+        margin=12,
+    )
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "(not given)"
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    longest = len(PREFIX) + 12 if text.startswith(PREFIX) else _LONGEST
+    return text if len(text) <= longest else f"{text[:longest]}…"

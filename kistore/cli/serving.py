@@ -1,0 +1,126 @@
+"""kistore serving"""
+
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import AsJson, At, opened, report, text_option, warn
+from kistore.cli.output import Piece, Screen, Styled
+from kistore.manifests.canonical import hex_of, short
+from kistore.text.quantities import quantity
+from kistore.text.words import counted
+from kistore.views.serving import Cohort, CohortMetric, CohortRun, ServingResult
+
+_SHOWN = 10
+# The columns that a metric takes, and that the rest of a row needs.
+_METRIC_ROOM, _ROW_ROOM = 16, 32
+
+
+def serving(
+    context: typer.Context,
+    query: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[QUERY…]",
+            help="Words, filters such as model: gpu: scenario:, constraints, a cohort key or a run.",
+        ),
+    ] = None,
+    objective: Annotated[
+        str | None,
+        text_option("--objective", "METRIC", "Rank by this. Else the Pareto frontier is marked."),
+    ] = None,
+    constraints: Annotated[
+        list[str] | None,
+        text_option("--constraint", "BOUND", "Such as 'ttft_ms.p50<=200'; may be repeated."),
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help=f"Every cohort and run, not the first {_SHOWN}.")
+    ] = False,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """List serving runs by cohort, objective and constraints.
+
+    Example: kistore serving model:llama2-70b gpu:H200 'ttft_ms<=450'
+    """
+    limit = None if everything or as_json else _SHOWN
+    with opened(context) as store:
+        found = store.serving(
+            query or (), objective=objective, constraints=constraints or (), limit=limit, at=at
+        )
+    report(found, as_json, lambda screen, _: _render(screen, found, limit))
+    for hint in found.hints:
+        warn(hint)
+
+
+def _render(screen: Screen, found: ServingResult, limit: int | None) -> None:
+    if not (found.cohorts or found.unplaced):
+        screen.line("No serving runs match.")
+        return
+    apart = "; runs of different cohorts are not comparable" if found.total > 1 else ""
+    screen.paragraph(f"{counted(found.total, 'cohort')}{apart}.")
+    for cohort in found.cohorts:
+        screen.line()
+        _render_cohort(screen, cohort, limit)
+    if hidden := found.total - len(found.cohorts):
+        screen.line()
+        screen.line(f"{counted(hidden, 'more cohort')}; narrow the query, or use --all.")
+    if found.unplaced:
+        screen.line()
+        screen.line(Styled(f"Cohort unknown ({len(found.unplaced)}):", "yellow"))
+    for run in found.unplaced[:limit]:
+        _note(screen, run, [f"missing {', '.join(map(short, run.missing))}", *run.reasons])
+    _more(screen, found.unplaced, limit)
+
+
+def _render_cohort(screen: Screen, cohort: Cohort, limit: int | None) -> None:
+    screen.paragraph(cohort.title, "bold")
+    screen.paragraph(f"{cohort.hardware} · {cohort.fields['qualityPolicy']}")
+    screen.paragraph(f"{cohort.fields['protocolKey']} · key {short(cohort.cohort_key)}", "dim")
+    if cohort.runs:
+        _render_runs(screen, cohort, limit)
+    if cohort.excluded:
+        screen.line(Styled(f"Left out ({len(cohort.excluded)}):", "yellow"))
+    for run in cohort.excluded[:limit]:
+        _note(screen, run, run.reasons)
+    _more(screen, cohort.excluded, limit)
+
+
+def _render_runs(screen: Screen, cohort: Cohort, limit: int | None) -> None:
+    metrics = sorted(cohort.metrics, key=lambda metric: metric != cohort.objective)
+    shown = metrics[: max(1, (screen.width - _ROW_ROOM) // _METRIC_ROOM)]
+    header = ["#", "", "run", "configuration", *map(_heading, shown)]
+    rows = [_row(run, shown) for run in cohort.runs[:limit]]
+    screen.table(header, rows, "><<<" + ">" * len(shown), flexible=3)
+    _more(screen, cohort.runs, limit)
+    legend = [f"{metric.name}: {metric.direction} is better" for metric in shown]
+    if hidden := len(metrics) - len(shown):
+        legend.append(f"{counted(hidden, 'more metric')} in --json")
+    screen.paragraph(" · ".join(["* on the Pareto frontier", *legend]), "dim")
+    if declared := sorted({bound for run in cohort.runs for bound in run.declared}):
+        screen.paragraph(f"By the declared SLO, not measured: {', '.join(declared)}", "yellow")
+
+
+def _heading(metric: CohortMetric) -> str:
+    room = _METRIC_ROOM - 2
+    name = metric.metric if metric.statistic == "reported" else metric.name
+    return name if len(name) <= room else f"{name[: room - 5]}…{name[-4:]}"
+
+
+def _row(run: CohortRun, metrics: list[CohortMetric]) -> list[Piece]:
+    return [
+        str(run.rank or ""),
+        "*" if run.on_frontier else "",
+        Styled(hex_of(run.digest)[:8], "cyan"),
+        Styled(run.title, "bold" if run.on_frontier else "none"),
+        *(quantity(run.values[metric.name], metric.unit) for metric in metrics),
+    ]
+
+
+def _note(screen: Screen, run: CohortRun, notes: list[str]) -> None:
+    screen.paragraph(f"{hex_of(run.digest)[:8]}  {run.title}: {', '.join(notes)}", indent=2)
+
+
+def _more(screen: Screen, runs: list[CohortRun], limit: int | None) -> None:
+    if hidden := len(runs) - len(runs[:limit]):
+        screen.line(f"{counted(hidden, 'more run')}; use --all.")

@@ -1,0 +1,169 @@
+"""Whether runs are comparable: their ratios if so, else the fields that keep them apart."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from kistore.errors import UsageError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, canonical, dig
+from kistore.query import refs
+from kistore.query.judge import Judge
+from kistore.query.runs import RunRow, group_row, primary_view, run_row
+from kistore.query.serving import Served, served
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import contender_title
+from kistore.ranking.keys import cohort_fields
+from kistore.ranking.measurement import speedup
+from kistore.ranking.ratios import speedup_interval
+from kistore.ranking.serving import Readings, name_of
+from kistore.views.comparison import ComparedRun, Comparison, Difference
+from kistore.views.records import Primary
+
+FEWEST, MOST = 2, 8
+
+# In place of a missing part, so that the cohort fields which a run states can still be compared.
+_STAND_INS: dict[str, Json] = {"model": {}, "workload": {"streaming": False, "loadGeneration": ""}}
+
+
+class _Side(NamedTuple):
+    """Comparable runs have equal `parts`, which are digests by role, and equal `facts`."""
+
+    view: ComparedRun
+    parts: dict[str, str | None]
+    facts: Json
+    readings: Readings
+
+
+def comparison(judge: Judge, references: Sequence[str]) -> Comparison:
+    if not FEWEST <= len(references) <= MOST:
+        raise UsageError(f"compare takes {FEWEST} to {MOST} runs, not {len(references)}")
+    sides = [_side(judge, ref) for ref in references]
+    runs = [_against(side, sides[0]) for side in sides]
+    return Comparison(
+        all(run.comparable for run in runs), runs, list(_differences(judge.snapshot, sides))
+    )
+
+
+def _side(judge: Judge, ref: str) -> _Side:
+    digest = refs.resolve_object(judge.snapshot, ref, kinds.RUN, kinds.SERVING_RUN).digest
+    run = run_row(judge.snapshot, digest)
+    return _benchmark_side(judge, run) if run else _serving_side(served(judge, digest))
+
+
+def _benchmark_side(judge: Judge, run: RunRow) -> _Side:
+    snapshot = judge.snapshot
+    group = group_row(snapshot, run.grp)
+    parts = {
+        "operation": group.operation,
+        "workload": group.workload,
+        "protocol": group.protocol,
+        "environment": group.environment,
+    }
+    view = ComparedRun(
+        digest=run.digest,
+        kind=kinds.RUN,
+        title=contender_title(snapshot, run),
+        key=group.key,
+        primary=primary_view(group, run),
+        comparable=True,
+        excluded=judge.run_exclusions(run),
+        missing=[role for role, digest in parts.items() if digest and not snapshot.stored(digest)],
+    )
+    return _Side(view, parts, {"metric": group.metric}, {})
+
+
+def _serving_side(run: Served) -> _Side:
+    specs = {"model": run.model, "workload": run.workload}
+    model, workload = (specs[role] or _STAND_INS[role] for role in specs)
+    facts = cohort_fields(run.spec, model, workload)
+    if run.workload is None:
+        facts["protocolKey"] = facts["protocolKey"].removesuffix("non_streaming/") + "?/?"
+    primaries = (Primary(*m, v, m.direction, None, None, None) for m, v in run.readings.items())
+    view = ComparedRun(
+        digest=run.digest,
+        kind=kinds.SERVING_RUN,
+        title=run.title,
+        key=run.cohort,
+        primary=next(primaries, None),
+        comparable=True,
+        excluded=run.excluded,
+        missing=[role for role, spec in specs.items() if spec is None],
+    )
+    return _Side(view, {role: facts.pop(f"{role}Digest") for role in specs}, facts, run.readings)
+
+
+def _against(side: _Side, first: _Side) -> ComparedRun:
+    view, reference = side.view, first.view.primary
+    if (side.parts, side.facts) != (first.parts, first.facts):
+        return replace(view, comparable=False, no_ratio="not comparable with the first run")
+    if view.excluded:
+        return replace(view, no_ratio=f"left out: {', '.join(view.excluded)}")
+    if first.view.excluded:
+        why = f"the first run is left out: {', '.join(first.view.excluded)}"
+        return replace(view, no_ratio=why)
+    if side.readings:
+        view = _with_metric_ratios(side, first)
+    primary = view.primary
+    if primary is None or reference is None or primary.unit != reference.unit:
+        return replace(view, no_ratio="no measurement in the first run's unit")
+    ratio = speedup(primary.value, reference.value, primary.direction)
+    if ratio is None:
+        return replace(view, no_ratio="a value is zero, negative or out of range")
+    is_itself = view.digest == first.view.digest
+    interval = None if is_itself else speedup_interval(primary, reference, primary.direction)
+    low, high = interval or (None, None)
+    return replace(view, ratio=ratio, ratio_low=low, ratio_high=high)
+
+
+def _with_metric_ratios(side: _Side, first: _Side) -> ComparedRun:
+    """A cohort's runs may list their metrics in any order, so the first run's order counts."""
+    ratios = {
+        name_of(m): speedup(side.readings[m], value, m.direction) if m in side.readings else None
+        for m, value in first.readings.items()
+    }
+    lead, primary = next(iter(first.readings)), None
+    if lead in side.readings:
+        primary = Primary(*lead, side.readings[lead], lead.direction, None, None, None)
+    return replace(side.view, primary=primary, metric_ratios=ratios)
+
+
+def _differences(snapshot: Snapshot, sides: list[_Side]) -> Iterator[Difference]:
+    if len({side.view.kind for side in sides}) > 1:
+        yield Difference("kind", [side.view.kind for side in sides])
+        return
+    for role in sides[0].parts:
+        yield from _part_differences(snapshot, role, [side.parts[role] for side in sides])
+    for field in sides[0].facts:
+        yield from differing(field, [side.facts[field] for side in sides])
+
+
+def _part_differences(
+    snapshot: Snapshot, role: str, digests: list[str | None]
+) -> Iterator[Difference]:
+    if len(set(filter(None, digests))) < 2:
+        return
+    specs = [snapshot.spec(digest) if digest else None for digest in digests]
+    known = [spec for spec in specs if spec is not None]
+    found = list(differing(role, known))
+    if len(known) < len(specs) or not found:
+        yield Difference(role, list(digests))
+    for difference in found:
+        values = iter(difference.values)
+        yield Difference(difference.field, [None if s is None else next(values) for s in specs])
+
+
+def differing(path: str, values: list[Any]) -> Iterator[Difference]:
+    """The innermost fields that differ. A list of plain values, such as a shape, is one field."""
+    if len({canonical([value]) for value in values}) < 2:
+        return
+    given = [value for value in values if value is not None]
+    inner: list[Difference] = []
+    if all(isinstance(value, dict) for value in given):
+        for key in sorted({key for value in given for key in value}):
+            inner += differing(f"{path}.{key}", [dig(value, key) for value in values])
+    elif all(isinstance(v, list) and all(isinstance(item, dict) for item in v) for v in given):
+        for n in range(max(map(len, given))):
+            items = [value[n] if n < len(value or ()) else None for value in values]
+            inner += differing(f"{path}[{n}]", items)
+    yield from inner or [Difference(path, values)]

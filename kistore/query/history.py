@@ -1,0 +1,86 @@
+"""One group's runs in time, and its records."""
+
+import math
+from typing import Any
+
+from kistore.errors import AmbiguousError, NotFoundError
+from kistore.manifests.canonical import short
+from kistore.query.judge import Judge
+from kistore.query.rankings import group_head, group_target, groups_of
+from kistore.query.runs import GroupRow, RunRow, runs_in
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import contender_title
+from kistore.ranking.history import records
+from kistore.ranking.measurement import Direction, speedup
+from kistore.views.history import History, HistoryRecord, HistoryRun
+
+_LISTED = 10
+
+
+def history(judge: Judge, ref: str) -> History:
+    return history_of(judge, only_group(judge.snapshot, ref))
+
+
+def only_group(snapshot: Snapshot, ref: str) -> GroupRow:
+    total, groups = groups_of(snapshot, group_target(snapshot, ref), _LISTED)
+    if total == 1:
+        return groups[0]
+    if not total:
+        raise NotFoundError(f'"{ref}" has no runs in the store')
+    # A group has no key while its workload is missing, but any of its runs names it.
+    names = [group.key or runs_in(snapshot, group.id)[0].digest for group in groups]
+    lines = [f'"{ref}" leads to {total:,} groups; name one:']
+    for name, group in zip(names, groups, strict=True):
+        head = group_head(snapshot, group)
+        lines.append(f"  {short(name)}  {head.title} · {head.hardware} · {group.metric}")
+    if total > len(groups):
+        lines.append(f"  and {total - len(groups):,} more, which `kistore rank --all` lists")
+    raise AmbiguousError("\n".join(lines), names)
+
+
+def history_of(judge: Judge, group: GroupRow) -> History:
+    snapshot, direction = judge.snapshot, group.direction
+    # Within an instant the best comes first, as it does for records.
+    sign = 1 if direction == "lower" else -1
+    rows = sorted(
+        runs_in(snapshot, group.id),
+        key=lambda run: (run.moment, sign * (run.value or 0), run.digest),
+    )
+    runs = {row.digest: _run(judge, row) for row in rows}
+    best = records([row for row in rows if not runs[row.digest].excluded], direction)
+    head: dict[str, Any] = vars(group_head(snapshot, group))
+    return History(
+        **head,
+        runs=list(runs.values()),
+        records=[
+            _record(runs[row.digest], row.value, previous, direction)
+            for previous, row in zip([None, *best], best, strict=False)
+        ],
+    )
+
+
+def _run(judge: Judge, run: RunRow) -> HistoryRun:
+    return HistoryRun(
+        digest=run.digest,
+        observed_at=run.observed,
+        value=run.value,
+        low=run.low,
+        high=run.high,
+        implementation=run.implementation,
+        title=contender_title(judge.snapshot, run),
+        excluded=judge.run_exclusions(run),
+    )
+
+
+def _record(
+    run: HistoryRun, value: float, previous: RunRow | None, direction: Direction
+) -> HistoryRecord:
+    if previous is None:
+        return HistoryRecord(**vars(run), previous=None, margin=None, speedup=None)
+    margin = abs((value - previous.value) / previous.value) if previous.value else math.inf
+    return HistoryRecord(
+        **vars(run),
+        previous=previous.digest,
+        margin=margin if math.isfinite(margin) else None,
+        speedup=speedup(value, previous.value, direction),
+    )

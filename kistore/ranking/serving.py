@@ -1,0 +1,127 @@
+"""Objectives, constraints and the Pareto frontier within one serving cohort."""
+
+import operator
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from kistore.manifests.canonical import Json
+from kistore.ranking.measurement import INTERVAL_ENDS, Metric
+
+OPERATORS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
+
+_NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+_USUAL_STATISTICS = ("p99", "median", "mean")
+
+Readings = dict[Metric, float]
+
+
+class Goal(NamedTuple):
+    metric: str
+    statistic: str | None = None
+
+    def __str__(self) -> str:
+        return ".".join(filter(None, self))
+
+
+class Constraint(NamedTuple):
+    goal: Goal
+    operator: str
+    bound: float
+
+    def __str__(self) -> str:
+        return f"{self.goal}{self.operator}{self.bound:.15g}"
+
+
+def name_of(metric: Metric) -> str:
+    return f"{metric.metric}.{metric.statistic}"
+
+
+def _reading(found: Json) -> tuple[Metric, float]:
+    """A time is converted to the unit that ends its metric's name, as in ttft_ms."""
+    metric, unit, value = found["metric"], found["unit"], found["value"]
+    named = metric.rpartition("_")[2]
+    if unit != named and unit in _NANOSECONDS_IN and named in _NANOSECONDS_IN:
+        converted = float(f"{value * (_NANOSECONDS_IN[unit] / _NANOSECONDS_IN[named]):.15g}")
+        if abs(converted) < 1e308:
+            unit, value = named, converted
+    return Metric(metric, found["statistic"], unit), value
+
+
+def readings_of(run: Json) -> Readings:
+    """Of measurements with one metric and statistic, the first counts."""
+    first: dict[str, tuple[Metric, float]] = {}
+    for metric, value in map(_reading, run["measurements"]):
+        if metric.statistic not in INTERVAL_ENDS:
+            first.setdefault(name_of(metric), (metric, value))
+    return dict(first.values())
+
+
+def _is(metric: Metric, name: str, statistic: str) -> bool:
+    is_median = {metric.statistic, statistic} == {"p50", "median"}
+    return metric.metric == name and (metric.statistic == statistic or is_median)
+
+
+def objective_in(metrics: Collection[Metric], goal: Goal) -> Metric | None:
+    statistics = [goal.statistic] if goal.statistic else _USUAL_STATISTICS
+    found = [m for statistic in statistics for m in metrics if _is(m, goal.metric, statistic)]
+    if not goal.statistic:
+        found += sorted(metric for metric in metrics if metric.metric == goal.metric)
+    return found[0] if found else None
+
+
+def _measured(readings: Readings, goal: Goal) -> float | None:
+    for metric, value in readings.items():
+        if _is(metric, goal.metric, goal.statistic or "p99"):
+            return value
+    same = [metric for metric in readings if metric.metric == goal.metric]
+    if goal.statistic or len(same) != 1:
+        return None
+    # A latency's median or mean says nothing of its tail.
+    is_stand_in = same[0].unit not in _NANOSECONDS_IN or same[0].statistic == "reported"
+    return readings[same[0]] if is_stand_in else None
+
+
+def _declared(slos: Sequence[Json], constraint: Constraint) -> bool | None:
+    """Whether an SLO guarantees the constraint. It is a ceiling, so it cannot decide a floor."""
+    if constraint.operator not in ("<", "<="):
+        return None
+    verdicts = []
+    for slo in slos:
+        metric, ceiling = _reading(slo)
+        if _is(metric, constraint.goal.metric, constraint.goal.statistic or "p99"):
+            holds = OPERATORS["<=" if slo["operator"] == "<" else constraint.operator]
+            verdicts.append(holds(ceiling, constraint.bound))
+    return any(verdicts) if verdicts else None
+
+
+def decide(
+    readings: Readings, slos: Sequence[Json], constraints: Sequence[Constraint]
+) -> tuple[list[str], list[str]]:
+    """Why the constraints leave a run out, and those that only a declared SLO decided."""
+    reasons, declared = [], []
+    for constraint in constraints:
+        value = _measured(readings, constraint.goal)
+        if value is not None:
+            holds: bool | None = OPERATORS[constraint.operator](value, constraint.bound)
+        elif (holds := _declared(slos, constraint)) is not None:
+            declared.append(str(constraint))
+        if not holds:
+            reason = "METRIC_NOT_REPORTED" if holds is None else "CONSTRAINT_UNSATISFIED"
+            reasons.append(f"{reason}:{constraint.goal.metric}")
+    return list(dict.fromkeys(reasons)), declared
+
+
+def costs(readings: Readings, metrics: Sequence[Metric]) -> tuple[float, ...]:
+    """The values, signed so that lower is better in each."""
+    return tuple(readings[m] if m.direction == "lower" else -readings[m] for m in metrics)
+
+
+def frontier(points: Mapping[str, tuple[float, ...]]) -> set[str]:
+    """Those that no other matches in every cost and beats in one."""
+    kept: list[tuple[float, ...]] = []
+    # In sorted order, whatever dominates a point comes before it.
+    for point in sorted(set(points.values())):
+        if not any(all(map(operator.le, other, point)) for other in kept):
+            kept.append(point)
+    undominated = set(kept)
+    return {name for name, point in points.items() if point in undominated}
