@@ -1,0 +1,173 @@
+"""The regression gate's findings."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import median
+from typing import Any
+
+from kistore.manifests.canonical import dig, short
+from kistore.query.baselines import Baselines, Benchmark, is_measured, same_revision
+from kistore.query.runs import GroupRow, RunRow
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import run_title
+from kistore.ranking.measurement import metric_from_key
+from kistore.ranking.regression import Reading, Trial, judge_suite, worsening
+from kistore.views.regressions import CheckedBenchmark, CheckResult, VanishedBenchmark
+
+_RECENT = 5_000
+
+
+def check_result(
+    baselines: Baselines, since: str, threshold: float, require_baseline: bool
+) -> CheckResult:
+    benchmarks = baselines.benchmarks()
+    found: dict[str, list[CheckedBenchmark]] = defaultdict(list)
+    for benchmark, verdict, view in _judged(baselines, benchmarks, threshold):
+        is_waived = verdict not in ("unchanged", "improvement") and baselines.is_accepted(benchmark)
+        found["accepted" if is_waived else verdict].append(view)
+    for views in found.values():
+        views.sort(key=lambda v: (v.change is not None, -abs(v.change or 0), v.title, v.digest))
+    return CheckResult(
+        not (found["regression"] or (require_baseline and found["no_baseline"])),
+        since,
+        baselines.snapshot.commit,
+        threshold,
+        found["regression"],
+        found["inconclusive"],
+        found["no_baseline"],
+        found["accepted"],
+        found["improvement"],
+        found["unchanged"],
+        _vanished(baselines, benchmarks),
+    )
+
+
+def _judged(
+    baselines: Baselines, benchmarks: list[Benchmark], threshold: float
+) -> Iterator[tuple[Benchmark, str, CheckedBenchmark]]:
+    measured, trials = [], []
+    for benchmark in benchmarks:
+        before = baselines.of(benchmark)
+        if not before:
+            yield benchmark, "no_baseline", _across_groups(baselines, benchmark)
+        elif not is_measured(benchmark.run):
+            yield benchmark, "regression", _view(baselines, benchmark, before)
+        else:
+            measured.append((benchmark, _view(baselines, benchmark, before)))
+            sides = _readings(before), _readings(benchmark.runs)
+            trials.append(Trial(*sides, benchmark.group.direction))
+    for (benchmark, view), outcome in zip(measured, judge_suite(trials, threshold), strict=True):
+        verdict, typical, _, change, noise = outcome
+        yield benchmark, verdict, replace(view, baseline_value=typical, change=change, noise=noise)
+
+
+def _readings(runs: list[RunRow]) -> list[Reading]:
+    return [Reading(run.value, run.low, run.high) for run in runs]
+
+
+def _view(baselines: Baselines, benchmark: Benchmark, before: list[RunRow]) -> CheckedBenchmark:
+    run, named = benchmark.run, baselines.pinned.run if baselines.pinned else None
+    before = [other for other in before if other.grp == before[-1].grp]
+    group = baselines.group(before[-1].grp) if before else benchmark.group
+    metric = metric_from_key(group.metric)
+    return CheckedBenchmark(
+        digest=run.digest,
+        title=run_title(baselines.snapshot, benchmark.group, run),
+        status=run.status,
+        revision=benchmark.revision,
+        runs=[other.digest for other in benchmark.runs],
+        value=median(other.value for other in benchmark.runs) if is_measured(run) else None,
+        unit=metric.unit if metric else None,
+        direction=group.direction,
+        baseline=(named if named and named in before else before[-1]).digest if before else None,
+        baseline_value=median(other.value for other in before) if before else None,
+        baseline_runs=len(before),
+        change=None,
+        noise=None,
+        differences=[],
+    )
+
+
+def _across_groups(baselines: Baselines, benchmark: Benchmark) -> CheckedBenchmark:
+    if not (before := baselines.elsewhere(benchmark)):
+        return _view(baselines, benchmark, [])
+    old, new = baselines.group(before[-1].grp), benchmark.group
+    is_alike = old.metric == new.metric or not is_measured(benchmark.run)
+    view = _view(baselines, benchmark, before if is_alike else [])
+    if view.value is not None and view.baseline_value is not None:
+        view = replace(view, change=worsening(view.baseline_value, view.value, view.direction))
+    return replace(view, differences=list(_differences(baselines.snapshot, old, new)))
+
+
+def _differences(snapshot: Snapshot, old: GroupRow, new: GroupRow) -> Iterator[str]:
+    for part in ("environment", "protocol"):
+        digests = getattr(old, part), getattr(new, part)
+        was, now = (snapshot.spec(digest) or short(digest) for digest in digests)
+        yield from _changed(part, was, now)
+    yield from _changed("metric", old.metric, new.metric)
+
+
+def _changed(path: str, was: Any, now: Any) -> Iterator[str]:
+    if isinstance(was or {}, dict) and isinstance(now or {}, dict) and (was or now):
+        was, now = was or {}, now or {}
+        for key in sorted(was.keys() | now.keys()):
+            yield from _changed(f"{path}.{key}", was.get(key), now.get(key))
+    elif was != now:
+        yield f"{path}: {'unset' if was is None else was} → {'unset' if now is None else now}"
+
+
+def _vanished(baselines: Baselines, benchmarks: list[Benchmark]) -> list[VanishedBenchmark]:
+    """What a project's previous revision measured in an environment, and the new ones do not."""
+    snapshot = baselines.snapshot
+    suites = {(b.group.environment, _project(snapshot, b.run)): b for b in benchmarks}
+    present = {(b.series, b.group.workload) for b in benchmarks}
+    found = {}
+    for (environment, project), benchmark in suites.items():
+        rows = snapshot.db.execute(
+            "SELECT * FROM runs WHERE grp IN (SELECT id FROM groups WHERE environment = ?) "
+            "ORDER BY moment DESC, digest LIMIT ?",
+            (environment, _RECENT + 3 * len(baselines.added)),
+        )
+        runs = [
+            run
+            for run in map(RunRow._make, rows)
+            if run.digest not in baselines.removed and _project(snapshot, run) == project
+        ]
+        present |= {
+            _identity(baselines, run)
+            for run in runs
+            if same_revision(baselines.revision(run.implementation), benchmark.revision)
+        }
+        for run in _previous(baselines, benchmark, runs):
+            found[_identity(baselines, run)] = run
+    gone = (
+        VanishedBenchmark(run.digest, run_title(snapshot, baselines.group(run.grp), run))
+        for identity, run in found.items()
+        if identity not in present
+    )
+    return sorted(gone, key=lambda view: (view.title, view.digest))
+
+
+def _previous(baselines: Baselines, benchmark: Benchmark, runs: list[RunRow]) -> list[RunRow]:
+    """The last revision's runs, oldest first; with no revisions, those of the last day."""
+    old = [run for run in runs if run.digest not in baselines.added]
+    last = next((run for run in old if baselines.may_precede(benchmark, run)), None)
+    if last is None:
+        return []
+    revision = baselines.revision(last.implementation)
+    return [
+        run
+        for run in reversed(old)
+        if baselines.revision(run.implementation) == revision
+        and (revision or run.moment[:10] == last.moment[:10])
+    ]
+
+
+def _identity(baselines: Baselines, run: RunRow) -> tuple[str, str]:
+    return baselines.series(run.implementation), baselines.group(run.grp).workload
+
+
+def _project(snapshot: Snapshot, run: RunRow) -> Any:
+    named = snapshot.label(run.implementation).get("project", "").casefold()
+    return named or dig(snapshot.spec(run.implementation), "projectRevision", "repository")

@@ -1,0 +1,89 @@
+"""The regression gate's findings in words, for a terminal or a pull-request comment."""
+
+from typing import NamedTuple
+
+from kistore.manifests.canonical import hex_of
+from kistore.text.quantities import quantity
+from kistore.text.words import counted, markdown
+from kistore.views.regressions import CheckedBenchmark, CheckResult
+
+HEADER = ("run", "benchmark", "before", "now", "change")
+# Hosts refuse a comment of more than 65,536 characters.
+_ROWS, _CELL = 25, 200
+
+
+class Findings(NamedTuple):
+    heading: str
+    rows: list[tuple[str, ...]]
+    notes: list[str]
+
+
+def verdict(result: CheckResult) -> str:
+    counts = (
+        (result.inconclusive, "inconclusive"),
+        (result.no_baseline, "with no baseline"),
+        (result.accepted, "accepted"),
+        (result.improvements, "improved"),
+        (result.unchanged, "unchanged"),
+        (result.vanished, "vanished"),
+    )
+    rest = [f"{len(found):,} {words}" for found, words in counts if found]
+    if not (rest or result.regressions):
+        return f"Nothing to check: no runs were added since {result.since[:8]}."
+    first = f"{counted(len(result.regressions), 'regression')} beyond {result.threshold * 100:g}%"
+    return f"{'Passed' if result.ok else 'Failed'}: {', '.join([first, *rest])}."
+
+
+def findings(result: CheckResult) -> list[Findings]:
+    accept = 'If one is intended: kistore attest RUN --type slowdown_accepted --note "why"'
+    rerun = "The noise is too large to tell. A rerun of the same commit would help."
+    sections = (
+        ("Regressions", result.regressions, [accept]),
+        ("Inconclusive", result.inconclusive, [rerun]),
+        ("No baseline", result.no_baseline, _why_no_baseline(result.no_baseline)),
+        ("Accepted", result.accepted, []),
+        ("Improvements", result.improvements, []),
+    )
+    found = [Findings(heading, list(map(_row, rows)), notes) for heading, rows, notes in sections]
+    gone: list[tuple[str, ...]] = [
+        (hex_of(view.digest)[:8], view.title, "", "not run", "") for view in result.vanished
+    ]
+    return [section for section in (*found, Findings("Vanished", gone, [])) if section.rows]
+
+
+def _why_no_baseline(views: list[CheckedBenchmark]) -> list[str]:
+    changes = dict.fromkeys(change for view in views for change in view.differences)
+    notes = [f"Changed {change}" for change in changes]
+    if any(view.baseline for view in views):
+        notes.append("Figures across such a change are not comparable, and are not judged.")
+    if not all(view.differences for view in views):
+        notes.append("A baseline needs earlier runs, from another source revision.")
+    return notes
+
+
+def _row(view: CheckedBenchmark) -> tuple[str, ...]:
+    before = "" if view.baseline_value is None else quantity(view.baseline_value, view.unit)
+    now = view.status if view.value is None else quantity(view.value, view.unit)
+    title = f"{view.title} (not comparable)" if view.differences and before else view.title
+    return hex_of(view.digest)[:8], title, before, now, _change(view)
+
+
+def _change(view: CheckedBenchmark) -> str:
+    if view.change is None:
+        return "" if view.value is None or view.baseline is None else "no ratio"
+    if view.change == 0:
+        return "level"
+    return f"{abs(view.change):,.1%} {'worse' if view.change > 0 else 'better'}"
+
+
+def as_markdown(result: CheckResult) -> str:
+    lines = [f"**{verdict(result)}**"]
+    for heading, rows, notes in findings(result):
+        lines += ["", f"### {heading}", "", f"| {' | '.join(HEADER)} |", "|---|---|--:|--:|--:|"]
+        for run, *cells in rows[:_ROWS]:
+            lines.append(f"| `{run}` | {' | '.join(markdown(cell[:_CELL]) for cell in cells)} |")
+        if len(rows) > _ROWS:
+            lines += ["", f"And {len(rows) - _ROWS:,} more."]
+        for note in notes[-_ROWS:]:
+            lines += ["", markdown(note[:_CELL])]
+    return "\n".join(lines)

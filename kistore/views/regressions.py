@@ -1,0 +1,55 @@
+"""What the regression gate found."""
+
+from dataclasses import dataclass
+
+from kistore.ranking.measurement import Direction
+
+
+@dataclass(frozen=True)
+class CheckedBenchmark:
+    """One series in one group at one source revision. `digest` is the newest of its `runs`.
+
+    `value` is their median, and `baseline_value` is typical of the `baseline_runs` runs that
+    `baseline` stands for. `change` is the fraction by which it is worse: None if no ratio exists.
+    Under `no_baseline`, a baseline is from another group, and `differences` says how it differs.
+    """
+
+    digest: str
+    title: str
+    status: str
+    revision: str | None
+    runs: list[str]
+    value: float | None
+    unit: str | None
+    direction: Direction
+    baseline: str | None
+    baseline_value: float | None
+    baseline_runs: int
+    change: float | None
+    noise: float | None
+    differences: list[str]
+
+
+@dataclass(frozen=True)
+class VanishedBenchmark:
+    """Measured at the previous revision, by the run `digest`, and not at this one."""
+
+    digest: str
+    title: str
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """`since` and `commit` are commits of the store. `threshold` is a fraction."""
+
+    ok: bool
+    since: str
+    commit: str | None
+    threshold: float
+    regressions: list[CheckedBenchmark]
+    inconclusive: list[CheckedBenchmark]
+    no_baseline: list[CheckedBenchmark]
+    accepted: list[CheckedBenchmark]
+    improvements: list[CheckedBenchmark]
+    unchanged: list[CheckedBenchmark]
+    vanished: list[VanishedBenchmark]
