@@ -113,13 +113,14 @@ def _named(snapshot: Snapshot, references: Sequence[str], allowed: Sequence[str]
 
 
 def _targets(snapshot: Snapshot, ref: str, allowed: Sequence[str]) -> list[refs.Target]:
-    """A kernel has one implementation for each operation, so their shared name means them all."""
+    """One kernel's implementations share a name, as do an operation's dtypes: all are meant."""
     try:
         return [refs.resolve(snapshot, ref, allowed)]
     except AmbiguousError as error:
         called = set(snapshot.with_term("name", ref.strip().lower()))
-        if all(d in called and snapshot.kind(d) == kinds.IMPLEMENTATION for d in error.candidates):
-            return [refs.Target(kinds.IMPLEMENTATION, digest) for digest in error.candidates]
+        for kind in (kinds.IMPLEMENTATION, kinds.OPERATION):
+            if all(d in called and snapshot.kind(d) == kind for d in error.candidates):
+                return [refs.Target(kind, digest) for digest in error.candidates]
         raise
 
 

@@ -32,7 +32,7 @@ def facts(view: ClaimView) -> dict[str, str]:
         "claimed": _listed(title for row in rows for title in row.claimed.titles),
         "baseline": _listed(title for row in rows for title in row.baseline.titles),
         "hardware": _listed(row.hardware for row in rows),
-        "metric": _listed(f"{r.metric}, {r.direction} is better" for r in rows if r.metric),
+        "metric": _listed(f"{r.metric} ({r.direction} is better)" for r in rows if r.metric),
     }
     if len(ratios) > 1:
         wins = f"better in {sum(ratio > 1 for ratio in ratios):,} of {len(rows):,}"
@@ -67,18 +67,24 @@ def table(view: RecordView, format: str) -> str:
 def _listed(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
     rest = len(distinct) - _MOST_NAMED
-    return "; ".join(distinct[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+    return ", ".join(distinct[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _names(rows: list[ClaimRow]) -> list[str]:
     """Each row's title, with whatever else it takes to tell the rows apart."""
-    varying = [f for f in ("hardware", "metric") if len({getattr(row, f) for row in rows}) > 1]
-    names = [" · ".join([row.title, *(getattr(row, f) or "–" for f in varying)]) for row in rows]
-    uses = Counter(names)
+    names = [row.title for row in rows]
+    for details in (
+        [row.hardware for row in rows],
+        [row.metric for row in rows],
+        [row.comparison_key and short(row.comparison_key) for row in rows],
+    ):
+        uses, variants = Counter(names), Counter(zip(names, details, strict=True))
+        names = [
+            f"{name} · {detail}" if detail and variants[name, detail] < uses[name] else name
+            for name, detail in zip(names, details, strict=True)
+        ]
     return [
-        name
-        + (f" · {short(row.comparison_key)}" if uses[name] > 1 and row.comparison_key else "")
-        + (f" ({', '.join(row.excluded).lower()})" if row.excluded else "")
+        name + (f" ({', '.join(row.excluded).lower()})" if row.excluded else "")
         for name, row in zip(names, rows, strict=True)
     ]
 

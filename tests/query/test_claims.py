@@ -187,3 +187,21 @@ def test_a_pack_rederives_the_figure(store, runs, tmp_path):
     assert other.show(digest).title == "Table 2"
     assert other.show(rival).rank == 1
     assert [file.stored for file in other.show(runs[2]).artifacts] == [True]
+
+
+def test_rows_of_one_workload_are_told_apart(store, runs):
+    other = {"size": 1, "gpu": "NVIDIA B200"}
+    put(store, bundle(100, "fast", **other), bundle(400, "torch", **other))
+    digest = store.claim("fast", baseline="torch").digest
+    table = cli(store, "show", digest, "--format", "markdown").out
+    assert "4.00× over 3 groups" in table
+    assert "n=1 · NVIDIA B200 |" in table
+    assert "n=2 |" in table
+
+
+def test_a_name_that_operations_share_means_them_all(store, runs):
+    documents = [bundle(100, "fast", dtype="fp32"), bundle(400, "torch", dtype="fp32")]
+    for document in documents:
+        document["operation"]["metadata"]["name"] = "rmsnorm-bf16"
+    put(store, *documents)
+    assert len(store.show(store.claim("rmsnorm-bf16", baseline="torch").digest).rows) == 3
