@@ -1,6 +1,7 @@
 """kistore compare"""
 
 import json
+from itertools import groupby
 from typing import Annotated, Any
 
 import typer
@@ -12,6 +13,7 @@ from kistore.text.quantities import quantity, spread, times
 from kistore.text.words import counted
 from kistore.views.comparison import ComparedRun, Comparison, Difference
 
+_SHOWN = 8
 _LONGEST = 200
 
 
@@ -20,6 +22,9 @@ def compare(
     refs: Annotated[
         list[str], typer.Argument(metavar="REF REF…", help="2 to 8 runs. Ratios are to the first.")
     ],
+    everything: Annotated[
+        bool, typer.Option("--all", help=f"Every field that differs, not {_SHOWN} of each part.")
+    ] = False,
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
@@ -29,14 +34,14 @@ def compare(
     """
     with opened(context) as store:
         comparison = store.compare(refs, at=at)
-    report(comparison, as_json, _render)
+    report(comparison, as_json, lambda screen, _: _render(screen, comparison, everything))
 
 
 def _name(run: ComparedRun) -> str:
     return hex_of(run.digest)[:8]
 
 
-def _render(screen: Screen, comparison: Comparison) -> None:
+def _render(screen: Screen, comparison: Comparison, everything: bool) -> None:
     runs = comparison.runs
     if not comparison.comparable:
         differences = counted(len(comparison.differences), "field")
@@ -55,10 +60,18 @@ def _render(screen: Screen, comparison: Comparison) -> None:
     for number, run in enumerate(runs):
         for note in _notes(run, is_first=not number):
             screen.paragraph(f"{_name(run)}: {note}")
-    if comparison.differences:
-        screen.line()
-    for difference in comparison.differences:
+    for role, found in groupby(comparison.differences, lambda d: d.field.partition(".")[0]):
+        _render_part(screen, runs, role, list(found), None if everything else _SHOWN)
+
+
+def _render_part(
+    screen: Screen, runs: list[ComparedRun], role: str, found: list[Difference], limit: int | None
+) -> None:
+    screen.line()
+    for difference in found[:limit]:
         _render_difference(screen, runs, difference)
+    if hidden := len(found) - len(found[:limit]):
+        screen.line(f"{counted(hidden, f'more {role} field')}; use --all.")
 
 
 def _row(run: ComparedRun, is_first: bool) -> list[Piece]:

@@ -22,7 +22,7 @@ def serving(
         list[str] | None,
         typer.Argument(
             metavar="[QUERY…]",
-            help="Words, filters such as model: gpu: scenario:, constraints, a cohort key or a run.",
+            help="Words, filters (model: gpu: scenario:), constraints, a cohort key or a run.",
         ),
     ] = None,
     objective: Annotated[
@@ -89,22 +89,26 @@ def _render_cohort(screen: Screen, cohort: Cohort, limit: int | None) -> None:
 def _render_runs(screen: Screen, cohort: Cohort, limit: int | None) -> None:
     metrics = sorted(cohort.metrics, key=lambda metric: metric != cohort.objective)
     shown = metrics[: max(1, (screen.width - _ROW_ROOM) // _METRIC_ROOM)]
-    header = ["#", "", "run", "configuration", *map(_heading, shown)]
+    room = max(_METRIC_ROOM, (screen.width - _ROW_ROOM) // max(1, len(shown))) - 2
+    header = ["#", "", "run", "configuration", *(_heading(metric, room) for metric in shown)]
     rows = [_row(run, shown) for run in cohort.runs[:limit]]
     screen.table(header, rows, "><<<" + ">" * len(shown), flexible=3)
     _more(screen, cohort.runs, limit)
-    legend = [f"{metric.name}: {metric.direction} is better" for metric in shown]
+    legend = [f"{_label(metric)}: {metric.direction} is better" for metric in shown]
     if hidden := len(metrics) - len(shown):
         legend.append(f"{counted(hidden, 'more metric')} in --json")
-    screen.paragraph(" · ".join(["* on the Pareto frontier", *legend]), "dim")
+    screen.paragraph(" · ".join(["* Pareto frontier", *legend]), "dim")
     if declared := sorted({bound for run in cohort.runs for bound in run.declared}):
         screen.paragraph(f"By the declared SLO, not measured: {', '.join(declared)}", "yellow")
 
 
-def _heading(metric: CohortMetric) -> str:
-    room = _METRIC_ROOM - 2
-    name = metric.metric if metric.statistic == "reported" else metric.name
-    return name if len(name) <= room else f"{name[: room - 5]}…{name[-4:]}"
+def _label(metric: CohortMetric) -> str:
+    return metric.metric if metric.statistic == "reported" else metric.name
+
+
+def _heading(metric: CohortMetric, room: int) -> str:
+    name = _label(metric)
+    return name if len(name) <= room else f"…{name[1 - room :]}"
 
 
 def _row(run: CohortRun, metrics: list[CohortMetric]) -> list[Piece]:

@@ -49,20 +49,25 @@ def served(judge: Judge, digest: str) -> Served:
     snapshot = judge.snapshot
     spec = snapshot.spec(digest) or {}
     (cohort,) = snapshot.column("SELECT cohort FROM serving_runs WHERE digest = ?", digest)
-    configuration = spec["configurationDigest"]
-    is_named = snapshot.label(configuration).keys() & {"title", "name"}
-    stack = dig(snapshot.spec(configuration), "stackDigest")
-    named = configuration if is_named else digest if snapshot.label(digest).get("name") else stack
     return Served(
         digest,
         cohort,
-        snapshot.title(named or digest, kinds.STACK if named == stack else kinds.SERVING_RUN),
+        _title(snapshot, digest, spec["configurationDigest"]),
         spec,
         snapshot.spec(spec["modelDigest"]),
         snapshot.spec(spec["workloadDigest"]),
         readings_of(spec),
         judge.exclusions(digest, spec["status"]),
     )
+
+
+def _title(snapshot: Snapshot, run: str, configuration: str) -> str:
+    """What a run is called in its cohort, where only the configurations differ."""
+    label, spec = snapshot.label(configuration), snapshot.spec(configuration)
+    title: str | None = label.get("title") or dig(spec, "options", "system") or label.get("name")
+    if not title and spec and "name" not in snapshot.label(run):
+        return snapshot.title(spec["stackDigest"], kinds.STACK)
+    return title or snapshot.title(run, kinds.SERVING_RUN)
 
 
 def _runs_where(judge: Judge, condition: str, *values: str) -> list[Served]:
@@ -168,7 +173,7 @@ def _facets(snapshot: Snapshot, run: Served) -> dict[str, str]:
             *(source["slug"] for source in snapshot.label(run.digest).get("sources", ())),
         ],
         "status": [spec["status"]],
-        "": [*names(run.digest), *names(spec["configurationDigest"])],
+        "": [run.title, *names(run.digest), *names(spec["configurationDigest"])],
     }
     return {name: "\n".join(str(v) for v in values if v) for name, values in facets.items()}
 
@@ -184,7 +189,7 @@ def _matches(facets: dict[str, str], words: list[str], filters: dict[str, list[s
 @lru_cache(256)
 def _pattern(text: str) -> re.Pattern[str]:
     """Any separators will do, but B200 is not GB200 and A10 is not A100."""
-    pieces = re.findall(r"[^\s_./-]+", text) or [text]
+    pieces = re.findall(r"\d+|[^\d\s_./-]+", text) or [text]
     start = "(?<![a-z0-9])" if text[0].isascii() and text[0].isalnum() else ""
     end = "(?![0-9])" if text[-1].isdigit() else ""
     return re.compile(start + "[ _./-]*".join(map(re.escape, pieces)) + end, re.IGNORECASE)
