@@ -1,4 +1,7 @@
-"""The usual other names of data types."""
+"""The usual other names of data types, architectures and software."""
+
+import re
+import unicodedata
 
 _DTYPES = {
     "bf16": "bfloat16 __nv_bfloat16",
@@ -13,8 +16,46 @@ _DTYPES = {
     "int64": "i64 long",
 }
 _USUAL = {other: name for name, others in _DTYPES.items() for other in others.split()}
+_ARCHITECTURES = {
+    "volta": "sm_70",
+    "turing": "sm_75",
+    "ada": "sm_89",
+    "hopper": "sm_90",
+    "amd64": "x86_64",
+    "arm64": "aarch64",
+}
+_SOFTWARE = {"torch": "pytorch", "tf": "tensorflow", "c++": "cpp", "cxx": "cpp", "py": "python"}
 
 
 def dtype_named(text: str) -> str:
     word = text.lower().removeprefix("torch.")
     return _USUAL.get(word, word)
+
+
+def is_dtype(text: str) -> bool:
+    return dtype_named(text) in _DTYPES
+
+
+def architecture_named(text: str) -> str:
+    word = re.sub(r"^sm[-_]?(?=\d)", "sm_", text.lower())
+    return _ARCHITECTURES.get(word, word)
+
+
+def software_named(text: str) -> str:
+    """A framework or a language."""
+    return _SOFTWARE.get(text.lower(), text.lower())
+
+
+def folded(text: str) -> str:
+    """`text` without the differences of case and of Unicode form."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def pieces(text: str) -> list[str]:
+    """The runs of letters and of digits, so that RTX3090 is spelled as "rtx 3090" is."""
+    return re.findall(r"\d+|[^\W\d_]+", folded(text))
+
+
+def squeezed(text: str) -> str:
+    """Equal for rms_norm, RMSNorm and rms-norm."""
+    return "".join(pieces(text)) or text

@@ -11,6 +11,7 @@ from kistore.manifests import kinds
 from kistore.progress import Progress
 from kistore.query import schema
 from kistore.query.rows import GroupKey, Rows
+from kistore.query.search.facets import FacetIndex
 from kistore.ranking.keys import cohort_key, comparison_key
 from kistore.storage import layout
 from kistore.storage.objects import Change, Objects
@@ -74,6 +75,7 @@ class Indexer:
         )
         self._shrunk_groups: set[int] = set()
         self._gone_receipts: list[int] = []
+        self._facets = FacetIndex(db)
 
     def insert(self, rows: Rows) -> None:
         many = self._db.executemany
@@ -96,6 +98,7 @@ class Indexer:
         many("INSERT INTO receipts VALUES (?, ?, ?, ?)", rows.receipts)
         many("INSERT INTO entries VALUES (?, ?, ?)", rows.entries)
         many("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", rows.terms)
+        self._facets.touch(entry[0] for entry in rows.entries)
         self.next_id = rows.next_id
 
     def _group(self, key: GroupKey) -> int:
@@ -120,7 +123,9 @@ class Indexer:
     def _retire(self, number: int, group: int | None, digest: str, kind: str | None) -> None:
         """Take an object out of every answer."""
         run = self._db.execute
+        self._facets.touch([digest])
         if group is not None:
+            run("DELETE FROM run_labels WHERE grp = ? AND id = ?", (group, number))
             run("DELETE FROM runs WHERE grp = ? AND id = ?", (group, number))
             self._shrunk_groups.add(group)
         elif kind == kinds.RECEIPT:
@@ -138,10 +143,15 @@ class Indexer:
     def finish(self) -> None:
         self._retire_wrong_references()
         if gone := self._gone_receipts:
+            listed = (orjson.dumps(gone).decode(),)
+            subjects = (
+                "SELECT digest FROM entries WHERE receipt IN (SELECT value FROM json_each(?))"
+            )
+            self._facets.touch(digest for (digest,) in self._db.execute(subjects, listed))
             for table, column in (("entries", "receipt"), ("terms", "receipt"), ("receipts", "id")):
                 self._db.execute(
                     f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))",
-                    (orjson.dumps(gone).decode(),),
+                    listed,
                 )
         self._db.executemany(
             "DELETE FROM groups WHERE id = ? "
@@ -150,6 +160,7 @@ class Indexer:
         )
         self._key_groups()
         self._key_cohorts()
+        self._facets.finish(self._first_id)
         schema.set_meta(self._db, "next_id", self.next_id)
 
     def _retire_wrong_references(self) -> None:

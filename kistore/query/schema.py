@@ -70,6 +70,19 @@ CREATE TABLE terms (
     field TEXT NOT NULL, term TEXT NOT NULL, digest TEXT NOT NULL, receipt INTEGER NOT NULL,
     PRIMARY KEY (field, term, digest, receipt)
 ) WITHOUT ROWID;
+
+-- What a search finds a part by, under its current label. `kind` is NULL until it is stored.
+CREATE TABLE facets (
+    field TEXT NOT NULL, term NOT NULL, digest TEXT NOT NULL, kind TEXT,
+    PRIMARY KEY (field, term, digest)
+) WITHOUT ROWID;
+CREATE INDEX facets_by_digest ON facets (digest);
+
+-- The current names and source slugs of each labelled run.
+CREATE TABLE run_labels (
+    grp INTEGER NOT NULL, id INTEGER NOT NULL, text TEXT NOT NULL, sources TEXT NOT NULL,
+    PRIMARY KEY (grp, id)
+) WITHOUT ROWID;
 """
 
 VERSION = f"{zlib.crc32(repr((_RULES, _TABLES, sorted(KINDS))).encode()):08x}"

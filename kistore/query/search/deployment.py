@@ -1,0 +1,87 @@
+"""Whether an implementation can be put to use, and how."""
+
+import re
+import shlex
+
+from kistore.manifests.canonical import Json
+from kistore.trust.evidence import names_its_source
+
+_UNKNOWN = ("", "unknown", "noassertion", "none", "unspecified")
+_PERMISSIVE = re.compile(
+    r"mit(-0)?|apache([- ]2(\.0)?)?|0?bsd(-[123]-clause(-clear)?)?|isc|zlib|bsl-1\.0|unlicense"
+    r"|cc0-1\.0|psf-2\.0|python-2\.0|ncsa"
+)
+_COPYLEFT = re.compile(r"([al]?gpl|mpl|epl|eupl|cddl)\b.*")
+
+
+def license_of(spec: Json) -> str | None:
+    """What was concluded from the code, else what its authors declared."""
+    stated = (spec["licensing"].get(field, "") for field in ("concluded", "declared"))
+    return next((text for text in stated if text.strip().lower() not in _UNKNOWN), None)
+
+
+def license_terms(spec: Json) -> set[str]:
+    """The licence, those that it is made of, and its class."""
+    if (text := license_of(spec)) is None:
+        return {"unknown"}
+    tokens = re.split(r"\s+(and|or)\s+|([()])", re.sub(r"\s+with\s+[\w.-]+", "", text.lower()))
+    names = [token.strip() for token in tokens if token and token.strip()]
+    terms = {text.lower(), "known", *names} - {"and", "or", "(", ")"}
+    if _is_permissive(names[::-1]):
+        return terms | {"permissive"}
+    return terms | ({"copyleft"} if any(map(_COPYLEFT.fullmatch, names)) else set())
+
+
+def _is_permissive(pending: list[str]) -> bool:
+    """Reads an SPDX expression off the end of `pending`: one choice must be wholly permissive."""
+    choices = [True]
+    while pending and (token := pending.pop()) != ")":
+        if token == "or":
+            choices.append(True)
+        elif token == "(":
+            choices[-1] &= _is_permissive(pending)
+        elif token != "and":
+            choices[-1] &= bool(_PERMISSIVE.fullmatch(token))
+    return any(choices)
+
+
+def recipes(spec: Json) -> list[tuple[Json, str]]:
+    """Each build variant that says enough to be installed, with its command."""
+    variants = spec.get("buildVariants", ())
+    found = ((v, _command(v["install"], spec["projectRevision"])) for v in variants)
+    return [(variant, command) for variant, command in found if command]
+
+
+def _command(install: Json, revision: Json) -> str | None:
+    if stated := install.get("command", "").strip():
+        return str(stated)
+    kind, package, version = install["kind"], install.get("package"), install.get("version")
+    # Quoting does not keep a program from reading a leading hyphen as an option.
+    if package and not package.startswith("-"):
+        if kind == "pip":
+            return shlex.join(["pip", "install", f"{package}=={version}" if version else package])
+        if kind == "container":
+            mark = "@" if version and version.startswith("sha256:") else ":"
+            return shlex.join(["docker", "pull", package + mark + version if version else package])
+    origin = install if "repository" in install else revision
+    repository, commit = origin.get("repository"), install.get("commit") or origin.get("commit")
+    if not repository or kind in ("container", "package"):
+        return None
+    if kind == "pip":
+        return shlex.join(
+            ["pip", "install", f"git+{repository}" + (f"@{commit}" if commit else "")]
+        )
+    clone = shlex.join(["git", "clone", repository, "kernel"])
+    return f"{clone} && git -C kernel checkout {shlex.quote(commit)}" if commit else clone
+
+
+def obstacles(spec: Json | None) -> list[str]:
+    """Why it cannot be deployed. Of an implementation that the store lacks, nothing is known."""
+    installs = (variant["install"] for variant in (spec or {}).get("buildVariants", ()))
+    met = {
+        "NO_PUBLIC_SOURCE": spec
+        and (names_its_source(spec) or any("repository" in install for install in installs)),
+        "NO_INSTALL_RECIPE": spec and recipes(spec),
+        "LICENSE_UNKNOWN": spec and license_of(spec),
+    }
+    return [reason for reason, is_met in met.items() if not is_met]

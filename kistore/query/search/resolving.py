@@ -1,0 +1,122 @@
+"""The best implementation of each group that meets a need, or of the nearest workloads."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from kistore.manifests.canonical import dig
+from kistore.query.judge import Judge
+from kistore.query.rankings import group_head
+from kistore.query.runs import RunRow
+from kistore.query.search import deployment
+from kistore.query.search.conditions import RELATIONS, fits, of_field
+from kistore.query.search.facets import shape_text
+from kistore.query.search.finding import Matches, found_run, hints
+from kistore.query.search.language import AXIS, Term
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import Standings
+from kistore.views.search import Candidate, Recipe, Resolution, ResolvedGroup, WorkloadGap
+
+_OF_WORKLOAD = (AXIS, "shape", "dtype")
+# Distances are in doublings. Another dtype is further than any likely size; no value, further yet.
+_OTHER_KIND, _NOT_STATED = 32.0, 64.0
+
+
+def resolve(judge: Judge, terms: list[Term], limit: int | None) -> Resolution:
+    matches = Matches(judge, [*terms, Term("", "status", "passed")])
+    exact = _standing(matches)
+    needs = [term for term in terms if term.field in _OF_WORKLOAD]
+    if exact or not needs:
+        groups = [_resolved(matches, group, []) for group, _ in exact[:limit]]
+        return Resolution(bool(exact), len(exact), groups, [] if exact else hints(judge, terms))
+    rest = [term for term in terms if term not in needs]
+    matches = Matches(judge, [*rest, Term("", "status", "passed")])
+    gaps = cache(lambda workload: list(_gaps(judge.snapshot, workload, needs)))
+    near = sorted(_standing(matches), key=lambda one: sum(far for far, _ in gaps(one[1])))
+    groups = [
+        _resolved(matches, group, [gap for _, gap in gaps(workload)])
+        for group, workload in near[:limit]
+    ]
+    return Resolution(False, len(near), groups, hints(judge, terms))
+
+
+def _standing(matches: Matches) -> list[tuple[int, str]]:
+    """The groups in which a match still stands, with their workloads."""
+    snapshot, rulings = matches.judge.snapshot, matches.judge.rulings
+    gone = filter(None, map(snapshot.stored, rulings.retracted | rulings.replacements.keys()))
+    doubtful = {stored.group for stored in gone}
+    return [
+        (group, workload)
+        for group, workload, _ in matches.counts()
+        if group not in doubtful or _eligible(matches, matches.standings(group))
+    ]
+
+
+def _eligible(matches: Matches, standings: Standings) -> list[RunRow]:
+    ids = matches.within(standings.group.id)
+    return [run for _, run in standings.ordered() if run.id in ids]
+
+
+def _resolved(matches: Matches, group: int, gaps: list[WorkloadGap]) -> ResolvedGroup:
+    standings = matches.standings(group)
+    runs, spec = _eligible(matches, standings), standings.snapshot.spec
+    usable = (run for run in runs if not deployment.obstacles(spec(run.implementation)))
+    others = [_candidate(standings, run) for run in islice(usable, 1) if run != runs[0]]
+    head: dict[str, Any] = vars(group_head(standings.snapshot, standings.group))
+    return ResolvedGroup(
+        **head,
+        differences=gaps,
+        best=_candidate(standings, runs[0]),
+        best_deployable=others[0] if others else None,
+    )
+
+
+def _candidate(standings: Standings, run: RunRow) -> Candidate:
+    spec = standings.snapshot.spec(run.implementation)
+    reasons = deployment.obstacles(spec)
+    found: dict[str, Any] = vars(found_run(standings, run))
+    return Candidate(
+        **found,
+        deployable=not reasons,
+        reasons=reasons,
+        license=deployment.license_of(spec) if spec else None,
+        repository=dig(spec, "projectRevision", "repository"),
+        install=[
+            Recipe(variant["name"], command, variant.get("requirements", {}))
+            for variant, command in deployment.recipes(spec or {})
+        ],
+    )
+
+
+def _gaps(
+    snapshot: Snapshot, workload: str, needs: list[Term]
+) -> Iterator[tuple[float, WorkloadGap]]:
+    """Each need that a workload does not meet, with how far off its closest value is."""
+    operation = dig(snapshot.spec(workload), "operationSpecDigest")
+    query = "SELECT term FROM facets INDEXED BY facets_by_digest WHERE digest IN (?, ?) AND {}"
+    for need in needs:
+        field = of_field(need)
+        values = snapshot.column(query.format(field.text), workload, operation, *field.values)
+        far, value = min(((_distance(need, v), v) for v in values), default=(_NOT_STATED, None))
+        if far:
+            wanted = shape_text(need.value) if need.field == "shape" else str(need.value)
+            found = None if value is None else str(value)
+            yield far, WorkloadGap(need.axis or need.field, need.relation, wanted, found)
+
+
+def _distance(need: Term, value: Any) -> float:
+    if need.field == "dtype":
+        return 0 if fits(need, value) else _OTHER_KIND
+    if need.field == AXIS:
+        is_met = RELATIONS[need.relation](value, need.value)
+        return 0 if is_met else _doublings(value, need.value) + 1e-9
+    sizes = [int(size) for size in value.strip("[]").split(",")]
+    if len(sizes) != len(need.value):
+        return _OTHER_KIND + _doublings(math.prod(sizes), math.prod(need.value))
+    return sum(map(_doublings, sizes, need.value))
+
+
+def _doublings(one: int, other: int) -> float:
+    return abs(math.log2(max(abs(one), 0.5)) - math.log2(max(abs(other), 0.5)))
