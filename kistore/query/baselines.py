@@ -12,6 +12,8 @@ from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.regression import WINDOW
 
+UNCOMMITTED = "with uncommitted changes"
+
 # Whether runs of the first source revision may be a baseline for the second.
 Precedes = Callable[[str | None, str | None], bool]
 
@@ -36,7 +38,9 @@ class Benchmark(NamedTuple):
 def revision_of(snapshot: Snapshot, implementation: str) -> str | None:
     source = dig(snapshot.spec(implementation), "projectRevision") or {}
     revision: str | None = source.get("commit") or source.get("version")
-    return None if revision == "unknown" else revision
+    # An edited checkout is other code than its commit, and is compared with it.
+    is_edited = "commit" in source and source.get("version") == UNCOMMITTED
+    return f"{revision} {UNCOMMITTED}" if is_edited else revision
 
 
 def same_revision(one: str | None, other: str | None) -> bool:

@@ -14,7 +14,7 @@ from kistore.ranking.statistics import t_tail
 Verdict = Literal["regression", "inconclusive", "improvement", "unchanged"]
 
 WINDOW = 20
-_FALSE_ALARMS = 0.02
+_FALSE_ALARMS = 0.025
 # The noise between runs that is assumed until it is measured, with and without an interval.
 _QUIET, _UNKNOWN = 0.02, 0.05
 _LEAST_VARIANCE = 0.001**2
@@ -122,7 +122,8 @@ def _pooled(histories: list[list[float]]) -> _Pool | None:
         return _Pool(_QUIET**2 if len(histories) == 1 else min(mean, _UNKNOWN**2), 1, 1)
     # A few very noisy benchmarks must not blunt the rest.
     mean = min(mean, 3 * median(own) + _QUIET**2 / total)
-    scatter = variance(map(math.log, own))
+    # Less one standard error, so that variances count as alike until they are seen not to be.
+    scatter = variance(map(math.log, own)) * (1 - math.sqrt(2 / len(own)))
     pool = _Pool(mean, 1, 1)
     for _ in range(4):
         by_chance = fmean(2 / f + 2 / f**2 + 1.5 * pool.skew**2 / (f + 1) for f in freedoms)
@@ -182,12 +183,17 @@ def _chance(excesses: list[float], noise: float, count: int, skew: float, freedo
     worst_first = sorted(excesses[-WINDOW:], reverse=True)
     runs, chances = len(worst_first), []
     for agreeing in range((runs + 1) // 2, runs + 1):
-        z = max(0, worst_first[agreeing - 1]) / math.sqrt(noise * (1 + agreeing / count))
+        # The baseline's own error is shared by the runs, and dilutes the skew.
+        widening = math.sqrt(1 + agreeing / count)
+        z = max(0, worst_first[agreeing - 1]) / math.sqrt(noise) / widening
+        lean = skew / widening**3
         # Wilson and Hilferty's cube root turns a gamma variable of this skew into a normal one.
-        z = 6 / skew * ((1 + skew * z / 2) ** (1 / 3) - 1) + skew / 6
+        z = 6 / lean * ((1 + lean * z / 2) ** (1 / 3) - 1) + lean / 6
         joint = math.comb(runs, agreeing) * (math.erfc(z / math.sqrt(2)) / 2) ** agreeing
         chances.append(t_tail(-_NORMAL.inv_cdf(min(0.5, max(joint, 1e-300))), freedom))
-    return min(chances) * len(chances)
+    # Several looks share one allowance, and most of it goes to the one where all runs agree.
+    *some, every = chances
+    return min(every / 0.9, min(some) * len(some) / 0.1) if some else every
 
 
 def _cutoff(chances: list[float]) -> float:

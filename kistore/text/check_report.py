@@ -37,7 +37,7 @@ def verdict(result: CheckResult) -> str:
 def findings(result: CheckResult) -> list[Findings]:
     accept = 'If one is intended: kistore attest RUN --type slowdown_accepted --note "why"'
     rerun = "The noise is too large to tell. A rerun of the same commit would help."
-    sections = (
+    sections: tuple[tuple[str, list[CheckedBenchmark], list[str]], ...] = (
         ("Regressions", result.regressions, [accept]),
         ("Inconclusive", result.inconclusive, [rerun]),
         ("No baseline", result.no_baseline, _why_no_baseline(result.no_baseline)),
