@@ -11,7 +11,19 @@ from kistore.errors import (
 )
 from kistore.store import Store
 from kistore.views.checks import Fault, PackVerification, Verification
-from kistore.views.rankings import ExcludedRun, Group, GroupHead, RankedRun, Ranking
+from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
+from kistore.views.comparison import ComparedRun, Comparison, Difference
+from kistore.views.history import History, HistoryRecord, HistoryRun
+from kistore.views.rankings import (
+    ExcludedRun,
+    Group,
+    GroupHead,
+    RankedRun,
+    Ranking,
+    SeriesRanking,
+    SeriesRun,
+    SeriesSummary,
+)
 from kistore.views.records import (
     Artifact,
     Citation,
@@ -23,7 +35,18 @@ from kistore.views.records import (
     ServingRunView,
     Source,
 )
+from kistore.views.regressions import CheckedBenchmark, CheckResult, VanishedBenchmark
+from kistore.views.search import (
+    Candidate,
+    FoundRun,
+    Recipe,
+    Resolution,
+    ResolvedGroup,
+    SearchResult,
+    WorkloadGap,
+)
 from kistore.views.serialise import to_json
+from kistore.views.serving import Cohort, CohortMetric, CohortRun, ServingResult
 from kistore.views.trust import Attestation, Identity, TrustView
 from kistore.views.writes import (
     AddResult,
@@ -42,13 +65,29 @@ __all__ = [
     "AmbiguousError",
     "Artifact",
     "Attestation",
+    "Candidate",
     "CheckError",
+    "CheckResult",
+    "CheckedBenchmark",
     "Citation",
+    "ClaimRow",
+    "ClaimSide",
+    "ClaimView",
+    "Cohort",
+    "CohortMetric",
+    "CohortRun",
+    "ComparedRun",
+    "Comparison",
+    "Difference",
     "ExcludedRun",
     "ExportResult",
     "Fault",
+    "FoundRun",
     "Group",
     "GroupHead",
+    "History",
+    "HistoryRecord",
+    "HistoryRun",
     "Identity",
     "InputError",
     "KistoreError",
@@ -61,10 +100,18 @@ __all__ = [
     "Primary",
     "RankedRun",
     "Ranking",
+    "Recipe",
     "RecordView",
+    "Resolution",
+    "ResolvedGroup",
     "Rival",
     "RunSummary",
     "RunView",
+    "SearchResult",
+    "SeriesRanking",
+    "SeriesRun",
+    "SeriesSummary",
+    "ServingResult",
     "ServingRunView",
     "Skipped",
     "Source",
@@ -73,7 +120,9 @@ __all__ = [
     "SyncResult",
     "TrustView",
     "UsageError",
+    "VanishedBenchmark",
     "Verification",
+    "WorkloadGap",
     "Written",
     "to_json",
 ]

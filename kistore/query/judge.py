@@ -98,6 +98,8 @@ class Judge:
         if self.rulings.verifier(statement) is None:
             is_revoked = self.rulings.signer(statement.key)[1]
             return "its key was revoked" if is_revoked else "its signer is not a verifier"
+        if self.snapshot.kind(statement.spec["subject"]) not in (kinds.RUN, None):
+            return "only a kernel run has an evidence level of its own"
         if "rerun" not in statement.spec:
             return "it names no rerun"
         run, rerun = (run_row(self.snapshot, statement.spec[f]) for f in ("subject", "rerun"))
