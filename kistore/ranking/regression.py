@@ -162,7 +162,7 @@ def _test(
     if pool and (count > 1 or pool.weight > 1):
         noise, freedom = max(pool.shrunk(history), stated), max(10, pool.weight + count - 1)
     else:
-        noise, freedom = (_UNKNOWN if None in within else _QUIET) ** 2 + stated, 30
+        noise, freedom = (_UNKNOWN if within == [None, None] else _QUIET) ** 2 + stated, 30
     before = float(f"{math.exp(_sign(trial.direction) * centre):.12g}")
     after = median(reading.value for reading in trial.after)
     change = worsening(before, after, trial.direction)
