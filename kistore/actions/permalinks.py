@@ -1,15 +1,21 @@
 """The address that a citation gives for a record."""
 
 import os
+import re
 
+from kistore.errors import UsageError
 from kistore.storage import layout
 from kistore.storage.git import Repository
 from kistore.text.citations import hosted_file, page_of
 from kistore.views.records import RecordView
 
 
-def base_url(repo: Repository) -> str | None:
-    url = os.environ.get("KISTORE_URL") or repo.config.get("kistore.url")
+def base_url(repo: Repository, given: str | None = None) -> str | None:
+    url = given or os.environ.get("KISTORE_URL") or repo.config.get("kistore.url")
+    if url and not re.fullmatch(r"https?://[^\s\"<>?#]+", url):
+        raise UsageError(
+            f'the site\'s URL must be like https://example.org/results (found "{url}")'
+        )
     return f"{url.rstrip('/')}/" if url else None
 
 

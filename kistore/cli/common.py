@@ -9,6 +9,7 @@ import typer
 from kistore.cli.output import Screen, print_json, tell
 from kistore.cli.progress_bar import ProgressBar
 from kistore.errors import KistoreError
+from kistore.progress import no_progress
 from kistore.store import Store
 from kistore.views.writes import Written
 
@@ -54,7 +55,7 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def opened(context: typer.Context) -> Iterator[Store]:
+def opened(context: typer.Context, *, progress: bool = True) -> Iterator[Store]:
     """The store, with a progress bar that is gone by the time results are printed."""
     bar = ProgressBar()
 
@@ -63,7 +64,9 @@ def opened(context: typer.Context) -> Iterator[Store]:
         warn(message)
 
     try:
-        yield Store(directory(context), warn=warn_clearly, progress=bar)
+        yield Store(
+            directory(context), warn=warn_clearly, progress=bar if progress else no_progress
+        )
     finally:
         bar.clear()
 

@@ -36,6 +36,8 @@ COMMANDS = {
     "trust": "trust",
     "env": "env",
     "export": "export",
+    "site": "publish",
+    "serve": "publish",
 }
 
 _INTERRUPTED = 130

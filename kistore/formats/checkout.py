@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kistore.errors import InputError
+from kistore.manifests.naming import UNCOMMITTED
 from kistore.storage import layout
 from kistore.storage.git import Git
-
-UNCOMMITTED = "with uncommitted changes"
 
 
 class Checkout(NamedTuple):

@@ -6,6 +6,9 @@ import unicodedata
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, digest_of, short
 
+# The version of a revision that was measured in a checkout with edits on top of its commit.
+UNCOMMITTED = "with uncommitted changes"
+
 
 def slug(text: str, limit: int = 200) -> str:
     """`text` as a manifest name: lower case, digits and hyphens."""

@@ -15,7 +15,7 @@ _DTYPES = {
     "int32": "i32",
     "int64": "i64 long",
 }
-_USUAL = {other: name for name, others in _DTYPES.items() for other in others.split()}
+OTHER_DTYPE_NAMES = {other: name for name, others in _DTYPES.items() for other in others.split()}
 _ARCHITECTURES = {
     "volta": "sm_70",
     "turing": "sm_75",
@@ -29,7 +29,7 @@ _SOFTWARE = {"torch": "pytorch", "tf": "tensorflow", "c++": "cpp", "cxx": "cpp",
 
 def dtype_named(text: str) -> str:
     word = text.lower().removeprefix("torch.")
-    return _USUAL.get(word, word)
+    return OTHER_DTYPE_NAMES.get(word, word)
 
 
 def is_dtype(text: str) -> bool:

@@ -6,13 +6,12 @@ from functools import cache
 from typing import NamedTuple
 
 from kistore.manifests.canonical import dig
+from kistore.manifests.naming import UNCOMMITTED
 from kistore.query.judge import Judge
 from kistore.query.runs import GroupRow, RunRow, group_row, groups_where, run_row, runs_in
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.regression import WINDOW
-
-UNCOMMITTED = "with uncommitted changes"
 
 # Whether runs of the first source revision may be a baseline for the second.
 Precedes = Callable[[str | None, str | None], bool]

@@ -8,6 +8,7 @@ from typing import Any
 
 from kistore.manifests.canonical import dig, short
 from kistore.query.baselines import Baselines, Benchmark, is_measured, same_revision
+from kistore.query.comparison import differing
 from kistore.query.runs import GroupRow, RunRow
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import run_title
@@ -109,12 +110,9 @@ def _differences(snapshot: Snapshot, old: GroupRow, new: GroupRow) -> Iterator[s
 
 
 def _changed(path: str, was: Any, now: Any) -> Iterator[str]:
-    if isinstance(was or {}, dict) and isinstance(now or {}, dict) and (was or now):
-        was, now = was or {}, now or {}
-        for key in sorted(was.keys() | now.keys()):
-            yield from _changed(f"{path}.{key}", was.get(key), now.get(key))
-    elif was != now:
-        yield f"{path}: {'unset' if was is None else was} → {'unset' if now is None else now}"
+    for difference in differing(path, [was, now]):
+        before, after = ("unset" if value is None else value for value in difference.values)
+        yield f"{difference.field}: {before} → {after}"
 
 
 def _vanished(baselines: Baselines, benchmarks: list[Benchmark]) -> list[VanishedBenchmark]:

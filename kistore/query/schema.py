@@ -7,7 +7,7 @@ from typing import Any
 from kistore.manifests.kinds import KINDS
 
 # Raise this whenever the same files would be indexed differently.
-_RULES = 2
+_RULES = 3
 
 _TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;

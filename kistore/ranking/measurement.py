@@ -7,6 +7,8 @@ from kistore.manifests.canonical import Json
 
 Direction = Literal["lower", "higher"]
 
+NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+
 _HIGHER_UNIT = re.compile(r".*_per_s(ec|econd)?|.*flops|[kmgt]i?bps|tps|rps|tokens_s|x")
 _HIGHER_METRIC = {"throughput", "bandwidth", "speedup", "goodput"}
 

@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kistore.manifests.canonical import Json
-from kistore.ranking.measurement import INTERVAL_ENDS, Metric
+from kistore.ranking.measurement import INTERVAL_ENDS, NANOSECONDS_IN, Metric
 
 OPERATORS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 
-_NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _USUAL_STATISTICS = ("p99", "median", "mean")
 
 Readings = dict[Metric, float]
@@ -40,8 +39,8 @@ def _reading(found: Json) -> tuple[Metric, float]:
     """A time is converted to the unit that ends its metric's name, as in ttft_ms."""
     metric, unit, value = found["metric"], found["unit"], found["value"]
     named = metric.rpartition("_")[2]
-    if unit != named and unit in _NANOSECONDS_IN and named in _NANOSECONDS_IN:
-        converted = float(f"{value * (_NANOSECONDS_IN[unit] / _NANOSECONDS_IN[named]):.15g}")
+    if unit != named and unit in NANOSECONDS_IN and named in NANOSECONDS_IN:
+        converted = float(f"{value * (NANOSECONDS_IN[unit] / NANOSECONDS_IN[named]):.15g}")
         if abs(converted) < 1e308:
             unit, value = named, converted
     return Metric(metric, found["statistic"], unit), value
@@ -77,7 +76,7 @@ def _measured(readings: Readings, goal: Goal) -> float | None:
     if goal.statistic or len(same) != 1:
         return None
     # A latency's median or mean says nothing of its tail.
-    is_stand_in = same[0].unit not in _NANOSECONDS_IN or same[0].statistic == "reported"
+    is_stand_in = same[0].unit not in NANOSECONDS_IN or same[0].statistic == "reported"
     return readings[same[0]] if is_stand_in else None
 
 

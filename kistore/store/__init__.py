@@ -8,13 +8,25 @@ from kistore.store.checking import Checking
 from kistore.store.claiming import Claiming
 from kistore.store.comparing import Comparing
 from kistore.store.guarding import Guarding
+from kistore.store.publishing import Publishing
 from kistore.store.reading import Reading
 from kistore.store.searching import Searching
 from kistore.store.sharing import Sharing
 from kistore.store.trusting import Trusting
 
 
-class Store(Adding, Checking, Claiming, Comparing, Guarding, Reading, Searching, Sharing, Trusting):
+class Store(
+    Adding,
+    Checking,
+    Claiming,
+    Comparing,
+    Guarding,
+    Publishing,
+    Reading,
+    Searching,
+    Sharing,
+    Trusting,
+):
     """The store at or above `path`; else at $KISTORE_DIR; else at or above the current folder.
 
     `warn` gets what a user should know but that stops nothing, and `progress` follows long work.

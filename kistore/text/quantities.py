@@ -1,9 +1,9 @@
 """Values, spreads and ratios as people read them."""
 
+from kistore.ranking.measurement import NANOSECONDS_IN
 from kistore.views.records import Primary, Rival, RunView
 from kistore.views.writes import Placing
 
-_NANOSECONDS_IN = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 _BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"))
 _RATE_SCALES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -23,10 +23,10 @@ _SYMBOLS = {
 
 def scale_of(value: float, unit: str) -> tuple[float, str]:
     """What to divide a value by, and the unit that it then has."""
-    if unit in _NANOSECONDS_IN:
-        size = abs(value) * _NANOSECONDS_IN[unit]
+    if unit in NANOSECONDS_IN:
+        size = abs(value) * NANOSECONDS_IN[unit]
         step, name = next((s for s in _TIME_SCALES if size >= s[0] * 0.99995), (1, "ns"))
-        return step / _NANOSECONDS_IN[unit], name
+        return step / NANOSECONDS_IN[unit], name
     if unit == "bytes":
         return next((scale for scale in _BYTE_SCALES if abs(value) >= scale[0]), (1, "B"))
     if unit == "bytes_per_s":
@@ -82,7 +82,7 @@ def advantage(speedup: float | None, unit: str | None, direction: str) -> str:
     if speedup == 1:
         return "level with"
     better, worse = ("lower", "higher") if direction == "lower" else ("higher", "lower")
-    if unit in _NANOSECONDS_IN and direction == "lower":
+    if unit in NANOSECONDS_IN and direction == "lower":
         better, worse = "faster", "slower"
     return f"{times(max(speedup, 1 / speedup))} {better if speedup > 1 else worse} than"
 

@@ -12,15 +12,15 @@ def to_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: to_json(item) for key, item in value.items()}
     if names := _names(value.__class__):
-        return {camel: to_json(getattr(value, name)) for name, camel in names}
+        return {key: to_json(getattr(value, name)) for name, key in names}
     return value
 
 
 @cache
 def _names(kind: Any) -> list[tuple[str, str]]:
-    return [(f.name, _camel(f.name)) for f in fields(kind)] if is_dataclass(kind) else []
+    return [(f.name, camel(f.name)) for f in fields(kind)] if is_dataclass(kind) else []
 
 
-def _camel(name: str) -> str:
+def camel(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(word.capitalize() for word in rest)

@@ -89,3 +89,13 @@ class ExportResult:
     path: str
     format: str
     rows: int
+
+
+@dataclass(frozen=True)
+class SiteResult:
+    """`removed` counts the files of an earlier build that are no longer part of the site."""
+
+    path: str
+    files: int
+    removed: int
+    commit: str

@@ -8,7 +8,7 @@ import yaml
 
 from benchmarks import regressions as simulation
 from kistore import Store
-from kistore.formats.checkout import UNCOMMITTED
+from kistore.manifests.naming import UNCOMMITTED
 from kistore.ranking.regression import Reading, Trial, judge_suite
 from tests.support import ROOT, bundle, cli, clone, commit_all, digest_in, git, save, ssh_key
 

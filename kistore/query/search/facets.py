@@ -128,7 +128,10 @@ def _of_operation(spec: Json) -> Iterator[Facet]:
     for name, axis in spec["axes"].items():
         if axis["role"] == "constant":
             yield f"axis {name}", axis["value"]
-    for argument in spec["inputs"] + spec["outputs"]:
+    arguments = spec["inputs"] + spec["outputs"]
+    if not any("tensor" in argument for argument in arguments):  # As a harness's import is.
+        yield "dtype", dtype_named(arguments[0]["scalar"]["dtype"])
+    for argument in arguments:
         if tensor := argument.get("tensor"):
             yield "dtype", dtype_named(tensor["dtype"])
             if "layout" in tensor:

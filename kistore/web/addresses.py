@@ -1,0 +1,30 @@
+"""Where each page is, relative to the site's root. No user's text reaches a path unslugged."""
+
+from kistore.manifests.canonical import hex_of, json_digest, short
+from kistore.manifests.naming import slug
+from kistore.query.refs import COHORT, GROUP
+from kistore.query.runs import GroupRow
+from kistore.query.snapshot import Snapshot
+from kistore.text.citations import page_of
+
+
+def address(kind: str, key: str) -> str:
+    """`key` is a digest; for a Project its name, and for a Source its slug."""
+    if kind == "Project":
+        return f"projects/{slug(key, 60)}-{short(json_digest(key))[:8]}/"
+    if kind == "Source":
+        return f"sources/{key}/"
+    if kind in (GROUP, COHORT):
+        return f"{kind.lower()}s/{hex_of(key)}/"
+    return page_of(kind, key)
+
+
+def group_address(snapshot: Snapshot, group: GroupRow) -> str:
+    """Until its workload is in the store a group has no key, and goes by its least run."""
+    least = "SELECT min(digest) FROM runs WHERE grp = ?"
+    return address(GROUP, group.key or snapshot.column(least, group.id)[0])
+
+
+def sibling(page: str, suffix: str) -> str:
+    """The JSON, badge, pack or bytes that go with a page."""
+    return f"{page.rstrip('/')}.{suffix}"
