@@ -117,9 +117,10 @@ def verify_pack(source: Input, *, strict: bool) -> PackVerification:
         fault = Fault("PACK", source.name, str(error).removeprefix(f"{source.name}: "))
         refused = verdict(0, [fault], (), frozenset())
         return PackVerification(**vars(refused), commit=None, subjects=[], policy_root=None)
-    audit = Audit(pack.files.__contains__)
+    audit = Audit()
     for path in pack.files:
         audit.examine(path, FILE, pack.content(path))
+    audit.follow(pack.files.__contains__)
     held = {layout.named_digest(path) for path in pack.files}
     audit.faults += [
         Fault("PACK", source.name, f"lacks {d}") for d in pack.subjects if d not in held

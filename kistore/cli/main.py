@@ -1,5 +1,6 @@
 """The entry point: finds the command, runs it, and turns an error into a message and a code."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -87,6 +88,8 @@ def application(only: str | None = None) -> typer.Typer:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Parsed JSON holds no cycles, and looking for them so often takes a third of a large add.
+    gc.set_threshold(100_000)
     words = list(sys.argv[1:] if arguments is None else arguments)
     position = 2 if words[:1] == ["-C"] else 0
     try:

@@ -92,6 +92,15 @@ class Batch:
             known = self.labels.get(digest)
             self.labels[digest] = merged([known, label]) if known else label
 
+    def absorb(self, later: "Batch") -> None:
+        """As if its input had been read after this one's."""
+        self.items |= later.items
+        self.skipped += later.skipped
+        for reference, origin in later.references.items():
+            self.references.setdefault(reference, origin)
+        for digest, label in later.labels.items():
+            self._merge_label(digest, label)
+
     def skip(self, item: object, reason: str) -> None:
         self.skipped.append(Skipped(str(item), reason))
 

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from kistore.errors import InputError
@@ -79,14 +79,21 @@ def documents(source: Input) -> Iterator[Document]:
 
 
 def _json_documents(source: Input) -> Iterator[Document]:
-    decoder = _Decoder()
+    lines = json_lines(source)
+    return parsed_lines(source.name, lines) if lines else _concatenated(source, _Decoder())
+
+
+def json_lines(source: Input) -> Iterator[tuple[int, str]] | None:
+    """The numbered lines of a JSON Lines file; None for any other."""
     lines = ((number, line) for number, line in enumerate(source.lines(), 1) if line.strip())
-    first, second = next(lines), next(lines, None)
-    if second is None or not _is_whole(first[1]):
-        yield from _concatenated(source, decoder)
-        return
-    for number, line in chain([first, second], lines):
-        origin = Origin(f"{source.name}:{number}")
+    first = list(islice(lines, 2))
+    return chain(first, lines) if len(first) == 2 and _is_whole(first[0][1]) else None
+
+
+def parsed_lines(name: str, lines: Iterable[tuple[int, str]]) -> Iterator[Document]:
+    decoder = _Decoder()
+    for number, line in lines:
+        origin = Origin(f"{name}:{number}")
         try:
             value, end = decoder.decode(line, _after_space(line, 0), origin)
             if end < len(line):

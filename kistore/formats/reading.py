@@ -55,7 +55,9 @@ def _read(source: Input, reading: Reading) -> None:
         found = documents(source)
         if (first := next(found, None)) is None:
             raise source.refuse("holds no document")
-        if name := _document_format(first[0]):
+        if name := _document_format(first[0]) or (
+            "manifests" if manifests.has_lines(source) else None
+        ):
             del found, first
             registry.reader(name).read(source, reading)
         else:

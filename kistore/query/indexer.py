@@ -2,21 +2,19 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 
 import orjson
 
 from kistore.manifests import kinds
 from kistore.progress import Progress
 from kistore.query import schema
-from kistore.query.rows import GroupKey, Rows
+from kistore.query.rows import GroupKey, Rows, rows_of
 from kistore.query.search.facets import FacetIndex
 from kistore.ranking.keys import cohort_key, comparison_key
 from kistore.storage import layout
 from kistore.storage.objects import Change, Objects
-
-_CHUNK = 10_000
+from kistore.storage.parallel import CHUNK, chunks, spread
 
 
 def update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progress) -> None:
@@ -30,25 +28,17 @@ def update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progre
     objects.prefetch(old, tree, artifacts=False)
     indexer, done = Indexer(db), 0
     changes = (change for change in objects.changes(old, tree) if not _is_artifact(change))
-    for chunk in _chunks(changes):
+    first = indexer.next_id
+    jobs = ((chunk, first + n * CHUNK) for n, chunk in enumerate(chunks(objects, changes)))
+    for (chunk, _), rows in spread(objects, rows_of, jobs):
         progress("Indexing", done, None)
         for change in chunk:
             if change.old:
                 indexer.remove(change.path)
-        rows = Rows(indexer.next_id)
-        for change, content in objects.with_contents(chunk):
-            if change.new:
-                rows.add(change.path, change.new, content)
         indexer.insert(rows)
         done += len(chunk)
     indexer.finish()
     schema.set_meta(db, "tree", tree)
-
-
-def _chunks(changes: Iterable[Change]) -> Iterator[list[Change]]:
-    pending = iter(changes)
-    while chunk := list(islice(pending, _CHUNK)):
-        yield chunk
 
 
 def _is_artifact(change: Change) -> bool:

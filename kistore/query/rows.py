@@ -13,7 +13,7 @@ from kistore.manifests.labels import NOTICE_FIELDS
 from kistore.manifests.validation import Record
 from kistore.ranking.measurement import NO_METRIC, primary_of
 from kistore.storage.inspection import inspect
-from kistore.storage.objects import Content, Entry
+from kistore.storage.objects import Change, Content, Entry, Objects
 from kistore.trust.statements import read_statement
 from kistore.views.checks import Fault
 
@@ -103,6 +103,14 @@ class Rows:
                 self.terms.append(("role", "baseline", subject, receipt))
             if not entry.keys().isdisjoint(NOTICE_FIELDS):
                 self.terms.append(("notice", "", subject, receipt))
+
+
+def rows_of(objects: Objects, changes: list[Change], first_id: int) -> Rows:
+    rows = Rows(first_id)
+    for change, content in objects.with_contents(changes):
+        if change.new:
+            rows.add(change.path, change.new, content)
+    return rows
 
 
 def _text(value: Any) -> str:

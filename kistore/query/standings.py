@@ -62,7 +62,8 @@ class Standings:
     @cached_property
     def baseline(self) -> RunRow | None:
         """The baseline's best run, so that no speed-up rests on the baseline's bad day."""
-        return self.best_of([run for run in self.eligible if run.implementation in self.baselines])
+        baselines = self.baselines
+        return self.best_of([run for run in self.eligible if run.implementation in baselines])
 
     def best_of(self, runs: list[RunRow]) -> RunRow | None:
         sign = 1 if self.direction == "lower" else -1

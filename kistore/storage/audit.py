@@ -1,7 +1,8 @@
 """Judging a set of files, and the references between them."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 
 from kistore.manifests import kinds
 from kistore.manifests.validation import Record
@@ -12,14 +13,13 @@ from kistore.views.checks import Fault, Verification, verdict
 
 
 class Audit:
-    """Collects what is wrong. `holds` says whether the store being judged has a file at a path."""
+    """Collects what is wrong with files, and then with what they point at."""
 
-    def __init__(self, holds: Callable[[str], bool]) -> None:
+    def __init__(self) -> None:
         self.objects = 0
         self.faults: list[Fault] = []
         self.missing: set[str] = set()
-        self._holds = holds
-        self._found_as = lru_cache(maxsize=1 << 17)(self._find)
+        self._pointing: dict[tuple[kinds.Pointer, str], list[str]] = defaultdict(list)
 
     def examine(self, path: str, mode: str, content: Content | None) -> Record | None:
         found = inspect(path, mode, content)
@@ -28,22 +28,27 @@ class Audit:
         if isinstance(found, Fault):
             self.faults.append(found)
             return None
-        if found:
-            self._follow(path, found)
+        for reference in kinds.references(found.kind, found.spec) if found else ():
+            self._pointing[reference].append(path)
         return found
 
-    def _follow(self, path: str, record: Record) -> None:
-        for pointer, target in kinds.references(record.kind, record.spec):
-            found = self._found_as(target, pointer.kinds)
-            if found is None:
+    def follow(self, holds: Callable[[str], bool]) -> None:
+        """Resolve the references seen so far. `holds` says if the store has a file at a path."""
+        for (pointer, target), paths in self._pointing.items():
+            for kind in _search_order(pointer.kinds):
+                if holds(layout.path_of(kind, target)):
+                    if kind not in pointer.kinds:
+                        message = kinds.wrong_kind(pointer, target, kind)
+                        self.faults += [fault("WRONG_KIND", path, message) for path in paths]
+                    break
+            else:
                 self.missing.add(target)
-            elif found not in pointer.kinds:
-                message = kinds.wrong_kind(pointer, target, found)
-                self.faults.append(fault("WRONG_KIND", path, message))
+        self._pointing.clear()
 
-    def _find(self, digest: str, expected: tuple[str, ...]) -> str | None:
-        order = _search_order(expected)
-        return next((kind for kind in order if self._holds(layout.path_of(kind, digest))), None)
+    def absorb(self, other: "Audit") -> None:
+        self.objects += other.objects
+        self.faults += other.faults
+        self.missing |= other.missing
 
     def result(self, tolerated: frozenset[str]) -> Verification:
         return verdict(self.objects, self.faults, self.missing, tolerated)

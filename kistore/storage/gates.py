@@ -47,10 +47,11 @@ class Gate:
     def _examined(self, records: str, base: str, changes: list[Change]) -> list[Fault]:
         objects = self._objects
         objects.prefetch(base, records)
-        audit = Audit(lambda path: objects.lookup(records, path) is not None)
+        audit = Audit()
         for change, content in objects.with_contents(changes):
             assert change.new
             audit.examine(change.path, change.new.mode, content)
+        audit.follow(lambda path: objects.lookup(records, path) is not None)
         self._count += audit.objects
         self._missing |= audit.missing
         return audit.faults

@@ -40,6 +40,9 @@ class GitError(StoreError):
         command = next(word for word in arguments if word[0] != "-" and "=" not in word)
         super().__init__(f"git {command} failed: {self.said or 'it gave no reason'}")
 
+    def __reduce__(self) -> tuple[type[StoreError], tuple[str]]:
+        return StoreError, (str(self),)  # How it travels from a worker process.
+
 
 class Git:
     """`directory` is where git runs; outside a repository, only `run` is of use."""

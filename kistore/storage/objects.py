@@ -117,6 +117,11 @@ class Objects:
             for oid in oids:
                 yield _next_content(oid, stream.readline().split(), stream)
 
+    def sizes(self, oids: Sequence[str]) -> dict[str, int]:
+        query = "--batch-check=%(objectname) %(objectsize)"
+        lines = self.repo.run("cat-file", query, feed="\n".join(oids).encode()).splitlines()
+        return {oid: int(size) for oid, size in map(str.split, lines) if size.isdecimal()}
+
     def _entries(self, tree: str) -> dict[str, Entry]:
         return {
             os.fsdecode(name): Entry(mode.decode(), oid.hex())
@@ -145,7 +150,13 @@ class Objects:
 
     def changes(self, old: str, new: str) -> Iterator[Change]:
         """The files that differ between two trees. Equal subtrees are not walked."""
-        if old != new:
+        if old == self.repo.empty_tree:
+            # diff-tree would gather the whole answer in memory before it printed any.
+            with self.repo.output("ls-tree", "-r", "-z", "--full-tree", new) as stream:
+                for field in _fields(stream):
+                    about, _, path = field.partition("\t")
+                    yield Change(path, None, Entry(about[:6], about.rpartition(" ")[2]))
+        elif old != new:
             with self.repo.output("diff-tree", *RAW_DIFF, old, new) as stream:
                 yield from parse_changes(stream)
 

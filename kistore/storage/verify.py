@@ -6,12 +6,13 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import Json
 from kistore.manifests.labels import NOTICE_FIELDS
 from kistore.manifests.validation import Record
-from kistore.progress import Progress, tracked
+from kistore.progress import Progress
 from kistore.storage import layout
 from kistore.storage.audit import Audit
 from kistore.storage.history import losses, takings
 from kistore.storage.inspection import fault
-from kistore.storage.objects import Objects
+from kistore.storage.objects import Change, Objects
+from kistore.storage.parallel import chunks, spread
 from kistore.storage.pin import read_pin
 from kistore.storage.policies import inert_faults, trouble_fault
 from kistore.storage.repairs import with_repairs
@@ -38,6 +39,11 @@ class _Signatures:
                 if not entry.keys().isdisjoint(NOTICE_FIELDS):
                     self._imported[entry["digest"]] = entry
 
+    def absorb(self, other: "_Signatures") -> None:
+        self._imported |= other._imported
+        for kind, statements in other._signed.items():
+            self._signed[kind] += statements
+
     def faults(self, pin: Pin | None, *, is_head: bool) -> list[Fault]:
         chain = Chain(self._signed[kinds.POLICY])
         trust = chain.trust(pin, is_head=is_head)
@@ -54,18 +60,29 @@ class _Signatures:
         return [*trouble_fault(trust), *inert_faults(chain, trust).values(), *lapsed]
 
 
+def _examine(objects: Objects, changes: list[Change]) -> tuple[Audit, _Signatures]:
+    audit, signatures = Audit(), _Signatures()
+    for change, content in objects.with_contents(changes):
+        assert change.new
+        if record := audit.examine(change.path, change.new.mode, content):
+            signatures.note(record)
+    return audit, signatures
+
+
 def verify_store(
     objects: Objects, at: Revision, *, strict: bool, work_tree: bool, progress: Progress
 ) -> Verification:
     empty = objects.repo.empty_tree
     objects.prefetch(empty, at.records)
-    audit = Audit(lambda path: objects.lookup(at.records, path) is not None)
-    signatures = _Signatures()
-    files = objects.with_contents(objects.changes(empty, at.records))
-    for change, content in tracked(files, progress, "Checking"):
-        assert change.new
-        if record := audit.examine(change.path, change.new.mode, content):
-            signatures.note(record)
+    # Hashes of the paths, as the paths themselves would take most of the memory allowed.
+    held = {hash(change.path) for change in objects.changes(empty, at.records)}
+    audit, signatures = Audit(), _Signatures()
+    jobs = ((chunk,) for chunk in chunks(objects, objects.changes(empty, at.records)))
+    for _, (found, signed) in spread(objects, _examine, jobs):
+        progress("Checking", audit.objects, len(held))
+        found.follow(lambda path: hash(path) in held)
+        audit.absorb(found)
+        signatures.absorb(signed)
     for name in layout.SUPPORT_FILES.keys() - objects.entries(at.records).keys():
         audit.faults.append(fault("SUPPORT_FILE", name, "is missing"))
     reported = {found.path for found in audit.faults}

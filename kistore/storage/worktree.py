@@ -24,9 +24,7 @@ def check_work_tree(objects: Objects, records: str, unsound: set[str]) -> list[F
     root = os.path.join(repo.work_tree, layout.ROOT)
     if os.path.islink(root):
         return [Fault("SYMLINK", layout.ROOT, "is a symlink in the work tree", "replace it")]
-    audit = Audit(
-        lambda path: bool(objects.lookup(records, path)) or os.path.isfile(f"{root}/{path}")
-    )
+    audit = Audit()
     absent = []
     for path, committed, found in _walk(objects, root, "", records):
         if found is None:
@@ -37,6 +35,9 @@ def check_work_tree(objects: Objects, records: str, unsound: set[str]) -> list[F
         is_as_committed = committed and content and content.digest == named
         if not (is_as_committed or (committed and f"{layout.ROOT}/{path}" in unsound)):
             audit.examine(path, mode, content)
+    audit.follow(
+        lambda path: bool(objects.lookup(records, path)) or os.path.isfile(f"{root}/{path}")
+    )
     sparse = _left_out_by_sparse_checkout(objects) if absent else set()
     for path in absent:
         if path not in sparse and f"{layout.ROOT}/{path}" not in unsound:

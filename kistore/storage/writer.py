@@ -11,8 +11,9 @@ from kistore.progress import Progress, no_progress
 from kistore.storage import journal, layout
 from kistore.storage.git import DURABLE, GitError, Repository
 from kistore.storage.locks import PATIENCE_SECONDS, IndexEdit, copy_index, index_lock, write_lock
-from kistore.storage.objects import Objects
+from kistore.storage.objects import Change, Objects
 from kistore.storage.trees import BULK, Stamp, TreeWriter
+from kistore.storage.upkeep import tidy_objects
 
 _ATTEMPTS = 20
 _UNFINISHED = {
@@ -98,13 +99,19 @@ class Writer:
             if self.repo.resolve("HEAD") != head and commit:
                 raise HeadMoved
             old = self.objects.tree_of(head)
-            in_the_way = self._in_the_way(old, tree)
-            entry = journal.Journal(old, tree, commit, list(in_the_way))
+            changes = list(self.objects.changes(old, tree))
+            in_the_way = [
+                c for c in changes if c.new and os.path.lexists(f"{self.repo.work_tree}/{c.path}")
+            ]
+            entry = journal.Journal(old, tree, commit, [change.path for change in in_the_way])
             journal.write_journal(self.repo, entry)
             try:
-                self._take_over(index, in_the_way)
                 self._progress("Checking out", 0, None)
-                index.git("read-tree", "-m", "-u", "--no-recurse-submodules", old, tree)
+                if self._is_plain(changes):
+                    _put(index, changes)
+                else:
+                    _put(index, in_the_way)
+                    index.git("read-tree", "-m", "-u", "--no-recurse-submodules", old, tree)
                 index.publish()
                 if commit:
                     self._move_head(head, commit, reason)
@@ -115,20 +122,10 @@ class Writer:
                 raise
             journal.close_journal(self.repo)
 
-    def _in_the_way(self, old: str, tree: str) -> dict[str, str]:
-        """Files already at paths that this write fills, with the index line of what goes there."""
-        return {
-            path: f"{new.mode} {new.oid}\t{path}\0"
-            for path, _, new in self.objects.changes(old, tree)
-            if new and os.path.lexists(f"{self.repo.work_tree}/{path}")
-        }
-
-    def _take_over(self, index: IndexEdit, in_the_way: dict[str, str]) -> None:
-        """A path has one rightful content, so what is there is the same bytes or damage."""
-        if in_the_way:
-            lines, paths = "".join(in_the_way.values()), "\0".join(in_the_way)
-            index.git("update-index", "-z", "--index-info", feed=os.fsencode(lines))
-            index.git("checkout-index", "-f", "-u", "-z", "--stdin", feed=os.fsencode(paths))
+    def _is_plain(self, changes: list[Change]) -> bool:
+        """read-tree knows sparse and unborn checkouts, but walks the whole index to find out."""
+        is_full = self.repo.index_file.exists() and not self.repo.enabled("core.sparsecheckout")
+        return is_full and not any(change.old for change in changes)
 
     def _move_head(self, head: str | None, commit: str, reason: str) -> None:
         patient = ("-c", f"core.filesRefLockTimeout={int(PATIENCE_SECONDS * 1000)}")
@@ -144,6 +141,16 @@ class Writer:
             raise
 
 
+def _put(index: IndexEdit, changes: list[Change]) -> None:
+    """A path has one rightful content, so a file already there is the same bytes, or damage."""
+    if entries := {path: new for path, _, new in changes if new}:
+        lines = "".join(f"{new.mode} {new.oid}\t{path}\0" for path, new in entries.items())
+        index.git("update-index", "-z", "--index-info", feed=os.fsencode(lines))
+        index.git(
+            "checkout-index", "-f", "-u", "-z", "--stdin", feed=os.fsencode("\0".join(entries))
+        )
+
+
 @contextmanager
 def writing(objects: Objects, progress: Progress = no_progress) -> Iterator[Writer]:
     repo = objects.repo
@@ -154,6 +161,7 @@ def writing(objects: Objects, progress: Progress = no_progress) -> Iterator[Writ
             yield Writer(objects, lock, progress)
         finally:
             journal.clear_scratch(repo)
+    tidy_objects(repo)
 
 
 def staged_tree(repo: Repository) -> str:

@@ -1,11 +1,12 @@
 """KernelIndex's own shapes: a manifest, a bundle, a submission, or a list of any of them."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from kistore.formats.batch import Batch, Origin
 from kistore.formats.context import Reading
-from kistore.formats.documents import Document, documents
+from kistore.formats.documents import Document, documents, json_lines, parsed_lines
 from kistore.formats.inputs import Input
 from kistore.manifests import kinds
 from kistore.manifests.breach import quoted, unknown_field
@@ -46,7 +47,29 @@ def matches(document: Any) -> bool:
 
 
 def read(source: Input, reading: Reading) -> None:
-    read_documents(documents(source), reading)
+    if not has_lines(source) or (lines := json_lines(source)) is None:
+        read_documents(documents(source), reading)
+        return
+    from kistore.storage.parallel import CHUNK, in_parallel
+
+    pieces = iter(lambda: list(islice(lines, CHUNK)), [])
+    jobs = ((source.name, piece, reading.batch.attached) for piece in pieces)
+    for (_, piece, _), batch in in_parallel(_read_lines, jobs):
+        reading.progress("Reading", piece[-1][0], None)
+        reading.batch.absorb(batch)
+
+
+def has_lines(source: Input) -> bool:
+    """Whether it is JSON Lines, which are worth reading on several cores if they are many."""
+    return source.suffix in (".jsonl", ".ndjson")
+
+
+def _read_lines(name: str, lines: list[tuple[int, str]], attached: dict[str, str]) -> Batch:
+    batch = Batch()
+    batch.attached = attached
+    for document, origin in parsed_lines(name, lines):
+        read_document(document, origin, batch)
+    return batch
 
 
 def read_documents(found: Iterable[Document], reading: Reading) -> None:

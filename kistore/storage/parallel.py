@@ -1,0 +1,78 @@
+"""Working through many files on several cores."""
+
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from kistore.manifests.limits import MIB
+from kistore.storage.git import Repository
+from kistore.storage.objects import Change, Objects
+
+R = TypeVar("R")
+Job = tuple[Any, ...]
+
+CHUNK = 4000
+_MOST_WORKERS = 4
+_FEW = 3
+
+
+def chunks(objects: Objects, changes: Iterable[Change]) -> Iterator[list[Change]]:
+    """At most CHUNK files at a time. Receipts may be a MiB each, so they count by their size."""
+    pending = iter(changes)
+    while batch := list(islice(pending, CHUNK)):
+        receipts = [
+            c.new.oid for c in batch if c.new and c.new.is_file and c.path.startswith("receipts/")
+        ]
+        sizes = objects.sizes(receipts) if len(receipts) > 2 else {}
+        start = weight = 0
+        for end, change in enumerate(batch, 1):
+            weight += sizes.get(change.new.oid, 0) if change.new else 0
+            if weight > MIB or end == len(batch):
+                yield batch[start:end]
+                start, weight = end, 0
+
+
+def spread(
+    objects: Objects, work: Callable[..., R], jobs: Iterable[Job]
+) -> Iterator[tuple[Job, R]]:
+    """As `in_parallel`, for work whose first argument is a reader of the repository."""
+    return in_parallel(partial(_apart, objects.repo, work), jobs)
+
+
+def _apart(repo: Repository, work: Callable[..., R], *job: Any) -> R:
+    with Objects(repo) as objects:
+        return work(objects, *job)
+
+
+def in_parallel(work: Callable[..., R], jobs: Iterable[Job]) -> Iterator[tuple[Job, R]]:
+    """Each job with `work(*job)`, in order. A few jobs are not worth starting processes for."""
+    pending = iter(jobs)
+    first = list(islice(pending, _FEW))
+    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+    if len(first) < _FEW or workers < 2 or not _may_fork():
+        yield from ((job, work(*job)) for job in chain(first, pending))
+        return
+    import multiprocessing
+
+    # An interrupt is the parent's to handle, and leaving the block ends the workers.
+    deaf = (signal.SIGINT, signal.SIG_IGN)
+    with multiprocessing.get_context("fork").Pool(workers, signal.signal, deaf) as pool:
+        running: deque[tuple[Job, Any]] = deque()
+        for job in chain(first, pending):
+            running.append((job, pool.apply_async(work, job)))
+            if len(running) > workers + 1:  # Bounded, so that memory is too.
+                done, result = running.popleft()
+                yield done, result.get()
+        yield from ((job, result.get()) for job, result in running)
+
+
+def _may_fork() -> bool:
+    import multiprocessing
+
+    is_main = threading.current_thread() is threading.main_thread()
+    return is_main and not multiprocessing.current_process().daemon
