@@ -1,0 +1,82 @@
+"""A store of 100,000 runs, bare and checked out, against git's own tools."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from time import time_ns
+
+from benchmarks.everyday import add_one, single_add, warm_reads
+from benchmarks.report import Row, against, against_floor, duration
+from benchmarks.timing import floor, git, kistore, medians, run
+from benchmarks.workspace import Workspace, add, warm
+
+
+def large(space: Workspace) -> Iterator[Row]:
+    count = space.runs(100_000)
+    store, cost = space.build("large", count)
+    work = f"bulk `add` of {count:,} runs to a bare store"
+    yield against(work, cost.seconds, "`git fast-import`", _fast_import(space, store), 2)
+
+    fsck = git(store, "fsck").seconds
+    verify = kistore(store, "verify").seconds
+    yield against(f"full `verify` of {count:,}", verify, "`git fsck`", fsck, 6)
+    checkout = space.clone(store, "checkout")
+    work = f"first query in a fresh clone of {count:,}"
+    yield against(work, warm(checkout).seconds, "`git fsck`", fsck, 6)
+
+    warm(store)
+    yield from warm_reads(space, store, count)
+    yield from single_add(space, store, count)
+    # Pulls come first, while the checkout has no commits of its own.
+    yield _query_after_pull(space, store, checkout, count)
+    yield _add_in_checkout(space, checkout, count)
+    yield _hook(space, checkout, count)
+
+
+def _fast_import(space: Workspace, store: Path) -> float:
+    stream, target = space.folder / "stream", space.vacant("imported.git")
+    run("git", "-C", store, "fast-export", "HEAD", stdout=stream)
+    git(space.folder, "init", "-q", "--bare", target)
+    seconds = run("git", "-C", target, "fast-import", "--quiet", stdin=stream).seconds
+    stream.unlink()
+    return seconds
+
+
+def _query_after_pull(space: Workspace, origin: Path, checkout: Path, count: int) -> Row:
+    def query() -> float:
+        add(origin, space.unseen_input(origin, 100))
+        git(checkout, "pull", "-q", "--ff-only")
+        return warm(checkout).seconds
+
+    seconds, f = medians(space.repeats, query, floor)
+    return against_floor(f"first query after pulling 100 runs into {count:,}", seconds, f, 3)
+
+
+def _add_in_checkout(space: Workspace, checkout: Path, count: int) -> Row:
+    def plain_git() -> float:
+        (checkout / "note.txt").write_text(f"{time_ns()}\n")
+        return git(checkout, "add", "note.txt").seconds + _commit(checkout)
+
+    seconds, f, plain = medians(space.repeats, lambda: add_one(space, checkout), floor, plain_git)
+    return Row(
+        f"`add` of one run in a checkout of {count:,}",
+        f"{duration(seconds)}; F {duration(f)}; git {duration(plain)}",
+        f"{(seconds - plain) / f:.2f} F + git",
+        "≤ 3 F + `git add` and `git commit`",
+        seconds <= 3 * f + plain,
+    )
+
+
+def _hook(space: Workspace, checkout: Path, count: int) -> Row:
+    def hook() -> float:
+        kistore(checkout, "add", "--no-commit", space.unseen_input(checkout, 1))
+        seconds = run(checkout / ".git/hooks/pre-commit", cwd=checkout).seconds
+        _commit(checkout)
+        return seconds
+
+    kistore(checkout, "hooks", "install")
+    seconds, f = medians(space.repeats, hook, floor)
+    return against_floor(f"pre-commit hook on one new run in {count:,}", seconds, f, 3)
+
+
+def _commit(checkout: Path) -> float:
+    return git(checkout, "commit", "-q", "--no-verify", "-m", "Measure").seconds
