@@ -70,9 +70,9 @@ def _render_summary(screen: Screen, metric: str, rows: list[SeriesSummary]) -> N
 def render_head(screen: Screen, group: GroupHead) -> None:
     screen.paragraph(group.title, "bold")
     screen.paragraph(group.hardware)
-    metric = f"{group.metric} {group.statistic}" if group.metric else "no measurement"
+    measured = f"{group.metric} {group.statistic} · {group.direction} is better"
     key = f"key {short(group.comparison_key)}" if group.comparison_key else "workload missing"
-    screen.paragraph(f"{metric} · {group.direction} is better · {key}", "dim")
+    screen.paragraph(f"{measured if group.metric else 'no measurement'} · {key}", "dim")
 
 
 def render_group(screen: Screen, group: Group) -> None:

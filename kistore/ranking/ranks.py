@@ -7,19 +7,14 @@ from operator import attrgetter
 from typing import Protocol, TypeVar
 
 from kistore.ranking.measurement import Direction
+from kistore.ranking.ratios import Estimate
 
 
-class Contender(Protocol):
+class Contender(Estimate, Protocol):
     """An eligible run. `source` is that of its sourceNative, and `moment` sorts as time does."""
 
     @property
     def digest(self) -> str: ...
-    @property
-    def value(self) -> float: ...
-    @property
-    def low(self) -> float | None: ...
-    @property
-    def high(self) -> float | None: ...
     @property
     def source(self) -> str | None: ...
     @property

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kistore.actions.access import Access
-from kistore.errors import StoreError
+from kistore.errors import StoreError, UsageError
 from kistore.progress import Progress, no_progress
 from kistore.query.judge import Judge
 from kistore.storage.git import open_repository
@@ -34,6 +34,12 @@ def disk_errors() -> Iterator[None]:
 
 def flat(inputs: Sequence[Any]) -> list[Any]:
     return [one for item in inputs for one in (item if isinstance(item, list | tuple) else [item])]
+
+
+def refuse_negative(**numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and number < 0:
+            raise UsageError(f"the {name} cannot be negative")
 
 
 class Base:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from kistore.errors import UsageError
-from kistore.store.base import Base, flat
+from kistore.store.base import Base, flat, refuse_negative
 from kistore.views.comparison import Comparison
 from kistore.views.history import History
 from kistore.views.serving import ServingResult
@@ -34,7 +33,6 @@ class Comparing(Base):
         from kistore.query.serving import serving
         from kistore.query.serving_terms import parse
 
-        if limit is not None and limit < 0:
-            raise UsageError("the limit cannot be negative")
+        refuse_negative(limit=limit)
         parsed = parse(flat(query), objective, flat([constraints]))
         return self._ask(lambda judge: serving(judge, parsed, limit), at)

@@ -4,7 +4,7 @@ from typing import Any
 
 from kistore.errors import NotFoundError, UsageError
 from kistore.query.judge import Judge
-from kistore.store.base import Base
+from kistore.store.base import Base, refuse_negative
 from kistore.views.rankings import Ranking
 from kistore.views.records import Citation, RecordView
 
@@ -47,6 +47,7 @@ class Reading(Base):
 
         With by="series" it is a SeriesRanking.
         """
+        refuse_negative(limit=limit)
         if by == "series":
             from kistore.query.series_rankings import series_ranking
 

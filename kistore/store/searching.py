@@ -1,7 +1,7 @@
 """Finding runs and implementations."""
 
 from kistore.errors import UsageError
-from kistore.store.base import Base
+from kistore.store.base import Base, refuse_negative
 from kistore.views.search import Resolution, SearchResult
 
 
@@ -14,7 +14,7 @@ class Searching(Base):
         from kistore.query.search.language import parse
 
         terms = parse(query)
-        _refuse_negative(limit=limit, offset=offset)
+        refuse_negative(limit=limit, offset=offset)
         return self._ask(lambda judge: search(judge, terms, limit, offset), at)
 
     def resolve(self, query: str, *, limit: int | None = 5, at: str | None = None) -> Resolution:
@@ -24,11 +24,5 @@ class Searching(Base):
 
         if not (terms := parse(query)):
             raise UsageError("say what you need, as in: rmsnorm gpu:H100 hidden=4096")
-        _refuse_negative(limit=limit)
+        refuse_negative(limit=limit)
         return self._ask(lambda judge: resolve(judge, terms, limit), at)
-
-
-def _refuse_negative(**numbers: int | None) -> None:
-    for name, number in numbers.items():
-        if number is not None and number < 0:
-            raise UsageError(f"the {name} cannot be negative")

@@ -61,7 +61,7 @@ def alerts(view: RecordView) -> list[str]:
             found.append(f"Stale: observed on {view.observed_at[:10]}, over 180 days ago.")
     absent = [role for role, part in view.parts.items() if part.spec is None]
     if absent:
-        found.append(f"Missing from the store: its {' and '.join(absent)}. Add to complete it.")
+        found.append(f"Missing from the store: its {' and '.join(absent)}.")
     return found
 
 
@@ -152,8 +152,7 @@ def _identity(view: RecordView) -> list[Row]:
     spec = dig(view.manifest, "spec")
     rows = [Row("name", view.name)]
     for role, part in view.parts.items():
-        shown = f"{part.title} ({short(part.digest)})" if part.spec else f"missing: {part.digest}"
-        rows.append(Row(role, shown, (part.kind, part.digest) if part.spec else None))
+        rows.append(_part(role, part))
         if role == "implementation":
             revision = dig(part.spec, "projectRevision") or {}
             named = [revision[f] for f in ("repository", "version", "commit") if f in revision]
@@ -176,6 +175,14 @@ def _identity(view: RecordView) -> list[Row]:
     }
     rows += [Row(label, value) for label, value in optional.items() if value]
     return [*rows, Row("digest", view.digest)]
+
+
+def _part(role: str, part: Part) -> Row:
+    if part.spec is None:
+        return Row(role, f"missing: {part.digest}")
+    digits = short(part.digest)
+    shown = part.title if digits in part.title else f"{part.title} ({digits})"
+    return Row(role, shown, (part.kind, part.digest))
 
 
 def _project(view: RecordView) -> Row:

@@ -8,7 +8,6 @@ from kistore.trust.chain import holder
 from kistore.trust.statements import fingerprint
 
 ROLES = ("admin", "maintainer", "verifier")
-DEFAULT_TOLERANCE = 0.05
 
 
 def first_policy(

@@ -8,12 +8,13 @@ from kistore.errors import StoreError
 from kistore.manifests.canonical import hex_of, short
 from kistore.manifests.kinds import noun
 from kistore.text import claim_tables, quantities, sections, words
+from kistore.web import NO_EXTRA
 from kistore.web.addresses import address, sibling
 
 try:
     import jinja2
 except ImportError:
-    raise StoreError("pages need kistore's extra, [web]: pip install '.[web]'") from None
+    raise StoreError(NO_EXTRA) from None
 
 
 def _inert(value: Any) -> Any:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from kistore.errors import KistoreError, StoreError
 from kistore.query.judge import Judge
 from kistore.text.words import plain_lines
-from kistore.web import api
+from kistore.web import NO_EXTRA, api
 from kistore.web.pages import Pages
 
 try:
@@ -19,7 +19,7 @@ try:
     from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
     from starlette.routing import Route
 except ImportError:
-    raise StoreError("serving needs kistore's extra, [web]: pip install '.[web]'") from None
+    raise StoreError(NO_EXTRA) from None
 
 Ask = Callable[[Callable[[Judge], Any]], Any]
 
