@@ -1,11 +1,13 @@
 """Measure kistore against its speed targets, and print a Markdown table."""
 
 import argparse
+import compileall
 import os
 import sys
 import tempfile
 from pathlib import Path
 
+import kistore
 from benchmarks.appends import appends
 from benchmarks.everyday import small
 from benchmarks.history import history
@@ -62,6 +64,8 @@ def measure(space: Workspace, sections: list[str]) -> int:
 def main() -> int:
     options = parse()
     use_default_git()
+    # As pip does on install: where bytecode may not be written, each start would compile.
+    compileall.compile_dir(Path(kistore.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as temporary:
         folder = (options.work or Path(temporary)).absolute()
         folder.mkdir(parents=True, exist_ok=True)

@@ -66,7 +66,7 @@ def _parquet(judge: Judge, file: IO[bytes]) -> int:
         import pyarrow
         from pyarrow import parquet
     except ImportError:
-        raise StoreError("Parquet needs pyarrow: install kistore's extra, [parquet]") from None
+        raise StoreError("Parquet needs pyarrow: run `pip install pyarrow`") from None
     types = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
     schema = pyarrow.schema([(name, types[kind]) for name, kind in COLUMNS.items()])
     doubles = [name for name, kind in COLUMNS.items() if kind is float]

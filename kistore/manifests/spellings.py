@@ -2,6 +2,24 @@
 
 import re
 import unicodedata
+from typing import Literal, get_args
+
+Status = Literal[
+    "passed",
+    "incorrect_shape",
+    "incorrect_dtype",
+    "incorrect_numerical",
+    "compile_error",
+    "runtime_error",
+    "timeout",
+    "resource_exceeded",
+    "invalid_reference",
+    "policy_violation",
+    "suspected_reward_hack",
+    "incomplete_evidence",
+    "revoked",
+]
+STATUSES: tuple[str, ...] = get_args(Status)
 
 _DTYPES = {
     "bf16": "bfloat16 __nv_bfloat16",

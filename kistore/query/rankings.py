@@ -34,8 +34,8 @@ def groups_of(
     """How many groups `target` leads to, and the first `limit` of them."""
     if target and target.kind not in _GROUPS_OF:
         raise NotFoundError(
-            f"a {kinds.noun(target.kind)} has no ranking: name a run, comparison key, "
-            "workload, operation or implementation"
+            f"this {kinds.noun(target.kind)} has no ranking: name a run, comparison key, "
+            "workload, operation or implementation, or see `kistore serving`"
         )
     condition, values = (_GROUPS_OF[target.kind], [target.digest]) if target else ("1", [])
     (total,) = snapshot.column(f"SELECT count(*) FROM groups WHERE {condition}", *values)

@@ -67,7 +67,9 @@ def resolve_object(snapshot: Snapshot, ref: str, *wanted: str) -> Target:
         )
     if wanted and target.kind not in wanted:
         needed = " or ".join(kinds.noun(kind) for kind in wanted)
-        raise NotFoundError(f'"{ref}" names a {kinds.noun(target.kind)}, not a {needed}')
+        raise NotFoundError(
+            f'"{ref}" is of the wrong kind: {kinds.noun(target.kind)}, not {needed}'
+        )
     return target
 
 

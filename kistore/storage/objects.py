@@ -20,7 +20,7 @@ from kistore.manifests.limits import MAX_ARTIFACT_BYTES, MIB
 from kistore.storage import layout
 from kistore.storage.git import GitError, Repository
 
-FILE, TREE, SYMLINK, SUBMODULE = "100644", "40000", "120000", "160000"
+FILE, TREE, SYMLINK = "100644", "40000", "120000"
 
 _FEW = 32
 _CHUNK = 10_000

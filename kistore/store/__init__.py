@@ -1,6 +1,7 @@
 """The `Store`: each command of the command line is one of its methods.
 
 A method imports what it needs when it is called, so that no command pays for another's modules.
+That goes for result types too: defining a dataclass takes a millisecond.
 """
 
 from kistore.store.adding import Adding

@@ -1,13 +1,17 @@
 """Getting records in."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kistore.errors import UsageError
 from kistore.progress import no_progress
 from kistore.store.base import Addable, Base, PathLike, flat, python_warning
-from kistore.views.records import RunView
-from kistore.views.writes import AddResult, ObjectId
+
+if TYPE_CHECKING:
+    from kistore.views.records import RunView
+    from kistore.views.writes import AddResult, ObjectId
 
 
 class Adding(Base):

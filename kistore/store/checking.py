@@ -1,9 +1,14 @@
 """The regression gate."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kistore.store.base import Base, PathLike
-from kistore.views.regressions import CheckResult
+
+if TYPE_CHECKING:
+    from kistore.views.regressions import CheckResult
 
 
 class Checking(Base):

@@ -1,9 +1,14 @@
 """Freezing a table under one digest."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from kistore.store.base import Base, flat
-from kistore.views.writes import Written
+
+if TYPE_CHECKING:
+    from kistore.views.writes import Written
 
 
 class Claiming(Base):

@@ -1,11 +1,16 @@
 """Runs side by side, in time, and in serving cohorts."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from kistore.store.base import Base, flat, refuse_negative
-from kistore.views.comparison import Comparison
-from kistore.views.history import History
-from kistore.views.serving import ServingResult
+
+if TYPE_CHECKING:
+    from kistore.views.comparison import Comparison
+    from kistore.views.history import History
+    from kistore.views.serving import ServingResult
 
 
 class Comparing(Base):

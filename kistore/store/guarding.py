@@ -1,15 +1,19 @@
 """Making a store, and checking it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from kistore.errors import StoreError, UsageError
 from kistore.storage.git import Repository
 from kistore.storage.objects import Objects
 from kistore.store.base import Base, PathLike, disk_errors, python_warning
-from kistore.views.checks import PackVerification, Verification
+
+if TYPE_CHECKING:
+    from kistore.views.checks import PackVerification, Verification
 
 
 class Guarding(Base):

@@ -1,10 +1,15 @@
 """The store as web pages."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kistore.store.base import Base, PathLike, flat
-from kistore.views.writes import SiteResult
+
+if TYPE_CHECKING:
+    from kistore.views.writes import SiteResult
 
 
 class Publishing(Base):

@@ -1,12 +1,16 @@
 """Reading one record, or its ranking."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from kistore.errors import NotFoundError, UsageError
 from kistore.query.judge import Judge
 from kistore.store.base import Base, refuse_negative
-from kistore.views.rankings import Ranking
-from kistore.views.records import Citation, RecordView
+
+if TYPE_CHECKING:
+    from kistore.views.rankings import Ranking
+    from kistore.views.records import Citation, RecordView
 
 
 class Reading(Base):

@@ -1,8 +1,14 @@
 """Finding runs and implementations."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from kistore.errors import UsageError
 from kistore.store.base import Base, refuse_negative
-from kistore.views.search import Resolution, SearchResult
+
+if TYPE_CHECKING:
+    from kistore.views.search import Resolution, SearchResult
 
 
 class Searching(Base):

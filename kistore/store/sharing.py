@@ -1,10 +1,15 @@
 """Getting records out to others."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kistore.store.base import Base, PathLike
-from kistore.views.writes import ExportResult, PackResult, SyncResult
+
+if TYPE_CHECKING:
+    from kistore.views.writes import ExportResult, PackResult, SyncResult
 
 
 class Sharing(Base):

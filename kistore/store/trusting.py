@@ -1,14 +1,19 @@
 """Attestations and the policy."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from kistore.actions.access import Access
 from kistore.errors import UsageError
 from kistore.store.base import Base, PathLike, flat
-from kistore.views.trust import TrustView
-from kistore.views.writes import Written
+
+if TYPE_CHECKING:
+    from kistore.views.trust import TrustView
+    from kistore.views.writes import Written
 
 
 class Trusting(Base):

@@ -17,6 +17,7 @@ from kistore.views.claims import ClaimView
 from kistore.views.records import Citation, RecordView, RunView, ServingRunView
 
 FORMATS = ("text", "bibtex", "csl", "markdown")
+_MOST_CITED = 3
 
 
 class _Facts(NamedTuple):
@@ -66,6 +67,11 @@ def _facts(view: RecordView) -> _Facts:
     if isinstance(view, ClaimView):
         sentences += [notice.rstrip(".") for notice in view.notices]
         sentences.append(f"{summary(view)}; evidence: {view.evidence}")
+    if isinstance(view, ServingRunView):
+        measured = dig(view.manifest, "spec", "measurements")[:_MOST_CITED]
+        sentences += [
+            f"{m['metric']} {quantity(m['value'], m['unit'])} ({m['statistic']})" for m in measured
+        ]
     if author:
         sentences.append(f"Reported by {author}")
     return _Facts(title, sentences, author, issued)

@@ -1,12 +1,13 @@
 """How it was measured, where, and what came out: protocols, environments and runs."""
 
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, NotRequired
 
 from annotated_types import Len
 from pydantic import AfterValidator
 
 from kistore.manifests.models import fields as f
 from kistore.manifests.models.fields import Model
+from kistore.manifests.spellings import Status
 
 
 class Harness(Model):
@@ -145,21 +146,7 @@ class BenchmarkRun(Model):
     workloadDigest: f.Digest
     protocolDigest: f.Digest
     environmentDigest: f.Digest
-    status: Literal[
-        "passed",
-        "incorrect_shape",
-        "incorrect_dtype",
-        "incorrect_numerical",
-        "compile_error",
-        "runtime_error",
-        "timeout",
-        "resource_exceeded",
-        "invalid_reference",
-        "policy_violation",
-        "suspected_reward_hack",
-        "incomplete_evidence",
-        "revoked",
-    ]
+    status: Status
     correctness: NotRequired[CorrectnessResult]
     timing: NotRequired[Timing]
     measurements: NotRequired[list[f.Measurement]]

@@ -10,22 +10,7 @@ from kistore.manifests import spellings
 from kistore.trust.evidence import LEVELS
 
 WORD, AXIS = "word", "axis"
-STATUSES = [
-    "passed",
-    "failed",
-    "incorrect_shape",
-    "incorrect_dtype",
-    "incorrect_numerical",
-    "compile_error",
-    "runtime_error",
-    "timeout",
-    "resource_exceeded",
-    "invalid_reference",
-    "policy_violation",
-    "suspected_reward_hack",
-    "incomplete_evidence",
-    "revoked",
-]
+STATUSES = [*spellings.STATUSES, "failed"]
 
 _MOST_TERMS = 64
 _HEAD = r"([A-Za-z][A-Za-z0-9_]*)(>=|<=|!=|==|[:=<>])"
