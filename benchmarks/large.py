@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from time import time_ns
 
+from benchmarks.data import TYPICAL_RUN, run_digest
 from benchmarks.everyday import add_one, single_add, warm_reads
 from benchmarks.report import Row, against, against_floor, duration
 from benchmarks.timing import floor, git, kistore, medians, run
@@ -27,7 +28,8 @@ def large(space: Workspace) -> Iterator[Row]:
     yield from warm_reads(space, store, count)
     yield from single_add(space, store, count)
     # Pulls come first, while the checkout has no commits of its own.
-    yield _query_after_pull(space, store, checkout, count)
+    yield _query_after_pull(space, store, checkout, count, "show", run_digest(TYPICAL_RUN))
+    yield _query_after_pull(space, store, checkout, count, "search", "gemm")
     yield _add_in_checkout(space, checkout, count)
     yield _hook(space, checkout, count)
 
@@ -41,14 +43,18 @@ def _fast_import(space: Workspace, store: Path) -> float:
     return seconds
 
 
-def _query_after_pull(space: Workspace, origin: Path, checkout: Path, count: int) -> Row:
+def _query_after_pull(
+    space: Workspace, origin: Path, checkout: Path, count: int, *asked: str
+) -> Row:
     def query() -> float:
         add(origin, space.unseen_input(origin, 100))
         git(checkout, "pull", "-q", "--ff-only")
-        return warm(checkout).seconds
+        return kistore(checkout, *asked).seconds
 
     seconds, f = medians(space.repeats, query, floor)
-    return against_floor(f"first query after pulling 100 runs into {count:,}", seconds, f, 3)
+    return against_floor(
+        f"first query (`{asked[0]}`) after pulling 100 runs into {count:,}", seconds, f, 3
+    )
 
 
 def _add_in_checkout(space: Workspace, checkout: Path, count: int) -> Row:

@@ -120,6 +120,8 @@ def save(name, document):
 
 
 def ssh_key(folder, name, kind="ed25519"):
+    if not shutil.which("ssh-keygen"):
+        pytest.skip("ssh-keygen is not installed")
     path = Path(folder, name).absolute()
     subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", "", "-C", name, "-f", path], check=True)
     return path

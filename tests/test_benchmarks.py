@@ -29,7 +29,7 @@ def works(*sections):
         ("small", {"warm": 8, "`add` of one": 1}),
         (
             "large",
-            {"warm": 8, "`add` of one": 3, "bulk": 1, "verify": 1, "first query": 2, "hook": 1},
+            {"warm": 8, "`add` of one": 3, "bulk": 1, "verify": 1, "first query": 3, "hook": 1},
         ),
         ("million export", {"warm": 8, "bare store of 2,000": 2, "peak memory": 8}),
         ("appends site", {"single adds": 1, "git directory": 1, "`site`": 1}),

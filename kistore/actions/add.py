@@ -17,7 +17,8 @@ from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.storage import layout
 from kistore.storage.revisions import Revision
-from kistore.storage.writer import Draft, staged_tree, writing
+from kistore.storage.staging import staged_tree
+from kistore.storage.writer import Draft, writing
 from kistore.text.words import counted
 from kistore.views.writes import AddResult, ObjectId, Placing, RunSummary
 

@@ -80,6 +80,7 @@ def _is_at(db: sqlite3.Connection, tree: str) -> bool:
 def _update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progress) -> None:
     from kistore.query.indexer import update
 
+    db.execute("PRAGMA page_size = 8192")
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = NORMAL")
     db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")

@@ -151,6 +151,7 @@ class Indexer:
         self._key_groups()
         self._key_cohorts()
         self._facets.finish(self._first_id)
+        schema.add_indexes(self._db)
         schema.set_meta(self._db, "next_id", self.next_id)
 
     def _retire_wrong_references(self) -> None:

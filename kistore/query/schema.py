@@ -111,4 +111,12 @@ def reset(db: sqlite3.Connection) -> None:
     for (name,) in db.execute(listing).fetchall():
         db.execute(f'DROP TABLE IF EXISTS "{name}"')
     for statement in _TABLES.split(";\n"):
-        db.execute(statement)
+        if not statement.startswith("CREATE INDEX"):
+            db.execute(statement)
+
+
+def add_indexes(db: sqlite3.Connection) -> None:
+    """After a first build's rows are in: one sort is far quicker than inserts in random order."""
+    for statement in _TABLES.split(";\n"):
+        if statement.startswith("CREATE INDEX"):
+            db.execute(statement.replace("INDEX", "INDEX IF NOT EXISTS", 1))

@@ -13,7 +13,6 @@ from kistore.storage.objects import Change, Objects
 from kistore.storage.policies import policy_faults
 from kistore.storage.repairs import git_command
 from kistore.storage.revisions import check_format, commit_named, holds_store
-from kistore.storage.writer import staged_tree
 from kistore.views.checks import Fault, Verification, verdict
 
 # A new object may be of a kind that we do not know, but may not break a schema that we do.
@@ -88,13 +87,11 @@ class Gate:
         return verdict(self._count, self.faults, self._missing, tolerated)
 
 
-def verify_staged(objects: Objects, *, strict: bool = False) -> Verification:
+def verify_staged(objects: Objects, tree: str, *, strict: bool = False) -> Verification:
     repo, gate = objects.repo, Gate(objects)
-    if repo.work_tree is None:
-        raise UsageError("a bare store has nothing staged")
     merging = repo.git_dir / "MERGE_HEAD"
     parents = [repo.resolve("HEAD"), *(merging.read_text().split() if merging.exists() else ())]
-    staged, before = objects.records_in(staged_tree(repo)), list(map(objects.records_at, parents))
+    staged, before = objects.records_in(tree), list(map(objects.records_at, parents))
     gate.tree(staged, before)
     # A merge that forks the chain has to be committed before it can be healed.
     gate.faults += policy_faults(objects, staged, before, forks=False)

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from kistore.errors import StoreError
 from kistore.progress import Progress, no_progress
 from kistore.storage import journal, layout
-from kistore.storage.git import DURABLE, GitError, Repository
-from kistore.storage.locks import PATIENCE_SECONDS, IndexEdit, copy_index, index_lock, write_lock
+from kistore.storage.git import DURABLE, GitError
+from kistore.storage.locks import PATIENCE_SECONDS, IndexEdit, index_lock, write_lock
 from kistore.storage.objects import Change, Objects
 from kistore.storage.trees import BULK, Stamp, TreeWriter
 from kistore.storage.upkeep import tidy_objects
@@ -162,13 +161,3 @@ def writing(objects: Objects, progress: Progress = no_progress) -> Iterator[Writ
         finally:
             journal.clear_scratch(repo)
     tidy_objects(repo)
-
-
-def staged_tree(repo: Repository) -> str:
-    """The tree that `git commit` would record now."""
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(prefix="kistore-") as folder:
-        copy = Path(folder, "index")
-        copy_index(repo, copy)
-        return repo.run("write-tree", "--missing-ok", env={"GIT_INDEX_FILE": str(copy)})

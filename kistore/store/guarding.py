@@ -52,6 +52,7 @@ class Guarding(Base):
         """Check the files, history and work tree; or only what is staged, or a range A..B."""
         from kistore.storage.gates import verify_range, verify_staged
         from kistore.storage.revisions import revision
+        from kistore.storage.staging import staged_tree
         from kistore.storage.verify import verify_store
 
         if staged + (range is not None) + (at is not None) > 1:
@@ -59,7 +60,7 @@ class Guarding(Base):
         with self._access() as access:
             objects = access.objects
             if staged:
-                return verify_staged(objects, strict=strict)
+                return verify_staged(objects, staged_tree(access.repo), strict=strict)
             if range is not None:
                 return verify_range(objects, range, strict=strict)
             if at is None:
@@ -91,7 +92,18 @@ class Guarding(Base):
     @staticmethod
     def _check_for_hook(pushed: Iterable[str] | None) -> Verification:
         """In the repository that git runs the hook in, whatever $KISTORE_DIR says."""
-        from kistore.storage.gates import verify_push, verify_staged
+        from concurrent.futures import ThreadPoolExecutor
 
-        with disk_errors(), Objects(Repository(Path.cwd(), ambient=True)) as objects:
-            return verify_staged(objects) if pushed is None else verify_push(objects, pushed)
+        from kistore.storage.staging import staged_tree
+
+        repo = Repository(Path.cwd(), ambient=True)
+        with disk_errors(), Objects(repo) as objects, ThreadPoolExecutor(1) as beside:
+            # On a large index git takes as long over this as loading the models takes us.
+            tree = beside.submit(staged_tree, repo) if pushed is None else None
+            from kistore.storage.gates import verify_push, verify_staged
+
+            return (
+                verify_staged(objects, tree.result())
+                if tree
+                else verify_push(objects, pushed or ())
+            )

@@ -1,5 +1,6 @@
 import os
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -98,6 +99,8 @@ def test_a_disk_that_fills_gives_a_clear_error(store, room):
 def without_privilege(*command):
     """Root ignores permissions, unless it gives that right up."""
     drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    if drop and not shutil.which("setpriv"):
+        pytest.skip("as root, this needs setpriv")
     return subprocess.run([*drop, *KISTORE, *command], capture_output=True, text=True)
 
 

@@ -237,7 +237,13 @@ def test_a_partial_clone_fetches_in_bulk(published, tmp_path, options):
 @pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
 def test_other_repository_formats_work(tmp_path, option):
     if try_git(".", "init", "-q", option, "repo").returncode:
-        pytest.skip(f"this git has no {option}")
+        # Before 2.45 git cannot open a reftable repository, and we must pass its reason on.
+        store = Store.init("repo")
+        git(store, "config", "core.repositoryFormatVersion", "1")
+        git(store, "config", "extensions.refStorage", "reftable")
+        code, _, err = cli(store, "rank")
+        assert (code, "refstorage" in err) == (5, True)
+        return
     store = Store.init("repo")
     other = clone(store, tmp_path / "other", "--bare")
     add(other, 500)
