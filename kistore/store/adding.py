@@ -88,6 +88,7 @@ class Adding(Base):
         from kistore.formats.context import Reading
         from kistore.formats.options import options_from
         from kistore.formats.reading import read_all
+        from kistore.views.writes import ObjectId
 
         batch = read_all(flat(inputs), Reading(options_from(options), Batch(), no_progress))
         if batch.skipped and not batch.items:
