@@ -1,6 +1,7 @@
 """The speed harness runs, at a tiny scale. Its times mean nothing here."""
 
 import json
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -14,7 +15,9 @@ from tests.support import ROOT
 
 def works(*sections):
     command = [sys.executable, "-m", "benchmarks", *sections, "--scale=0.001", "--repeats=1"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    # Inside an xdist worker, pytest-benchmark turns itself off.
+    env = {name: value for name, value in os.environ.items() if "XDIST" not in name}
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     machine, _, _, _, *lines = done.stdout.splitlines()
     assert "cores" in machine and "git" in machine

@@ -401,8 +401,9 @@ def test_real_hyperfine(store):
     assert sizes(store) == [2, 2]
 
 
-def test_real_pytest_benchmark(store):
+def test_real_pytest_benchmark(store, monkeypatch):
     pytest.importorskip("pytest_benchmark")
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would turn benchmarks off.
     Path("pytest.ini").write_text("")
     Path("test_b.py").write_text(
         "import pytest\n"
