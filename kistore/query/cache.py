@@ -81,12 +81,14 @@ def _update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progr
     from kistore.query.indexer import update
 
     db.execute("PRAGMA page_size = 8192")
-    db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = NORMAL")
     db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     db.execute("BEGIN IMMEDIATE")
     update(db, objects, tree, progress)
     db.execute("COMMIT")
+    # Only now: a first build through the log would write everything twice. A busy file can wait.
+    with suppress(sqlite3.OperationalError):
+        db.execute("PRAGMA journal_mode = WAL")
 
 
 def _copy(source: Path, db: sqlite3.Connection) -> None:

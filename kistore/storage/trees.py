@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -43,14 +44,13 @@ class TreeWriter:
 
     def _write(self, kind: str, data: bytes) -> str:
         # libgit2 has no sha256, and would not give a shared repository's files their group.
-        if self.repo.object_format != "sha1" or self.repo.enabled("core.sharedrepository"):
-            return self.repo.run(*DURABLE, "hash-object", "-w", "-t", kind, "--stdin", feed=data)
-        import pygit2
+        if self.repo.object_format == "sha1" and not self.repo.enabled("core.sharedrepository"):
+            import pygit2
 
-        try:
-            return str(self._odb.write(pygit2.enums.ObjectType[kind.upper()], data))
-        except (pygit2.GitError, OSError) as error:
-            raise StoreError(f"cannot write to {self.repo.objects_dir}: {error}") from None
+            # It also fails if a gc removes an empty folder under it. Git copes, or says why not.
+            with suppress(pygit2.GitError, OSError, KeyError):
+                return str(self._odb.write(pygit2.enums.ObjectType[kind.upper()], data))
+        return self.repo.run(*DURABLE, "hash-object", "-w", "-t", kind, "--stdin", feed=data)
 
     def tree(self, entries: Mapping[str, Entry]) -> str:
         def git_order(name: str) -> bytes:

@@ -4,6 +4,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -11,7 +12,7 @@ from benchmarks.data import write_runs
 from kistore import InputError, Store, to_json
 from kistore.manifests.canonical import canonical
 from kistore.storage.parallel import CHUNK
-from tests.support import add, assert_sound, bundle, commit_all, git, plant
+from tests.support import add, assert_sound, bundle, commit_all, git, plant, try_git
 
 
 def on_one_core(work):
@@ -56,4 +57,22 @@ def test_loose_objects_are_packed_when_they_pile_up(store):
             break
     add(store, 1)
     assert "packs: 1" in git(store, "count-objects", "-v")
+    assert_sound(store)
+
+
+def test_adds_go_on_while_git_packs_and_prunes(store):
+    is_done = Event()
+
+    def keep_packing():
+        while not is_done.is_set():
+            try_git(store, "repack", "-dq")
+
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(keep_packing)
+        try:
+            for value in range(25):
+                add(store, value)
+        finally:
+            is_done.set()
+    assert store.rank().groups[0].size == 25
     assert_sound(store)
