@@ -18,7 +18,9 @@ def tidy_objects(repo: Repository) -> None:
     if is_due or _count(repo.objects_dir / "pack") > 2 * _PACK_LIMIT:
         sooner = () if "gc.auto" in repo.config else ("-c", f"gc.auto={_LOOSE_LIMIT}")
         silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        repo.start(*sooner, "gc", "--auto", "--quiet", env=None, **silent).wait()
+        # A gc that sees a temporary object vanish logs it, and git would then skip gc for a day.
+        undeterred = ("-c", "gc.logExpiry=now")
+        repo.start(*sooner, *undeterred, "gc", "--auto", "--quiet", env=None, **silent).wait()
 
 
 def _count(folder: Path) -> int:
