@@ -30,6 +30,10 @@ _EMPTY_TREES = {
     "sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
 }
 
+# A gc removes empty object folders, even one that another git has just made to write in.
+_FOLDER_VANISHED = b"unable to create temporary file: No such file or directory"
+_TRIES = 10
+
 DURABLE = ("-c", "core.fsync=all")
 
 
@@ -81,8 +85,11 @@ class Git:
     def attempt(
         self, *arguments: str, feed: bytes | None = None, **options: Any
     ) -> subprocess.CompletedProcess[bytes]:
-        with self.start(*arguments, **options) as process:
-            out, err = process.communicate(feed)
+        for _ in range(_TRIES):
+            with self.start(*arguments, **options) as process:
+                out, err = process.communicate(feed)
+            if not (process.returncode and _FOLDER_VANISHED in err):
+                break
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)
 
     def run(self, *arguments: str, feed: bytes | None = None, **options: Any) -> str:

@@ -47,7 +47,7 @@ class TreeWriter:
         if self.repo.object_format == "sha1" and not self.repo.enabled("core.sharedrepository"):
             import pygit2
 
-            # It also fails if a gc removes an empty folder under it. Git copes, or says why not.
+            # It also fails if a gc removes an empty folder under it. Git is tried again.
             with suppress(pygit2.GitError, OSError, KeyError):
                 return str(self._odb.write(pygit2.enums.ObjectType[kind.upper()], data))
         return self.repo.run(*DURABLE, "hash-object", "-w", "-t", kind, "--stdin", feed=data)

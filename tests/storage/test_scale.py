@@ -4,7 +4,6 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Event
 
 import pytest
 
@@ -12,7 +11,7 @@ from benchmarks.data import write_runs
 from kistore import InputError, Store, to_json
 from kistore.manifests.canonical import canonical
 from kistore.storage.parallel import CHUNK
-from tests.support import add, assert_sound, bundle, commit_all, git, plant, try_git
+from tests.support import commit_all, plant
 
 
 def on_one_core(work):
@@ -45,34 +44,3 @@ def test_several_cores_give_what_one_does(store):
     file.write_text("\n".join([*lines, "{}"]))
     with pytest.raises(InputError, match=f"runs.jsonl:{len(lines) + 1}: "):
         store.add(file)
-
-
-def test_loose_objects_are_packed_when_they_pile_up(store):
-    folder = store.path / ".git/objects/17"
-    number = 0
-    while not folder.exists() or len(list(folder.iterdir())) <= 6:
-        number += 1
-        store.add([bundle(number * 50 + n) for n in range(40)])
-        if list((store.path / ".git/objects/pack").glob("*.pack")):
-            break
-    add(store, 1)
-    assert "packs: 1" in git(store, "count-objects", "-v")
-    assert_sound(store)
-
-
-def test_adds_go_on_while_git_packs_and_prunes(store):
-    is_done = Event()
-
-    def keep_packing():
-        while not is_done.is_set():
-            try_git(store, "repack", "-dq")
-
-    with ThreadPoolExecutor(1) as beside:
-        beside.submit(keep_packing)
-        try:
-            for value in range(25):
-                add(store, value)
-        finally:
-            is_done.set()
-    assert store.rank().groups[0].size == 25
-    assert_sound(store)

@@ -1,0 +1,111 @@
+"""Git's housekeeping: that it happens, and that no write suffers from it."""
+
+import hashlib
+import os
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from kistore import StoreError
+from tests.support import add, assert_sound, bundle, git, try_git
+
+LOSES_THE_RACE = """#!/bin/sh
+case " $* " in *" {command} "*)
+  echo >> "{log}"
+  if [ "$(wc -l < "{log}")" -le {times} ]; then
+    echo "error: unable to create temporary file: No such file or directory" >&2
+    exit 128
+  fi
+esac
+exec "{git}" "$@"
+"""
+
+
+def pile_up_loose_objects(store):
+    """Git judges by one of its 256 folders, so only files that belong there are written."""
+    files = []
+    for number in count():
+        data = b"%d" % number
+        if hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest().startswith("17"):
+            files.append(store.path / f"filler-{number}")
+            files[-1].write_bytes(data)
+        if len(files) == 8:
+            git(store, "add", *files)
+            return
+
+
+def test_loose_objects_are_packed_when_they_pile_up(store):
+    add(store, 1)
+    assert "packs: 0" in git(store, "count-objects", "-v")
+    pile_up_loose_objects(store)
+    add(store, 2)
+    assert "packs: 1" in git(store, "count-objects", "-v")
+
+
+def test_a_warning_from_an_earlier_gc_does_not_stop_the_next(store):
+    git(store, "config", "gc.autoDetach", "true")  # Git reads the log only in this mode.
+    log = store.path / ".git/gc.log"
+    log.write_text("error: Could not stat 'objects/tmp_object'\n")
+    os.utime(log, (time.time() - 60,) * 2)
+    pile_up_loose_objects(store)
+    add(store, 1)
+    deadline = time.monotonic() + 60
+    while log.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert "packs: 1" in git(store, "count-objects", "-v")
+
+
+def test_adds_go_on_while_git_packs_and_prunes(store):
+    is_done = Event()
+
+    def keep_packing():
+        while not is_done.is_set():
+            try_git(store, "repack", "-dq")
+
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(keep_packing)
+        try:
+            for value in range(25):
+                add(store, value)
+        finally:
+            is_done.set()
+    assert store.rank().groups[0].size == 25
+    assert_sound(store)
+
+
+@pytest.fixture
+def lose_race(monkeypatch):
+    """A git whose `command` fails, the first `times`, as it does when a gc takes its folder."""
+
+    def install(command, times):
+        program = Path("bin/git").absolute()
+        program.parent.mkdir()
+        names = {"log": program.with_name("tries"), "git": shutil.which("git")}
+        program.write_text(LOSES_THE_RACE.format(command=command, times=times, **names))
+        program.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
+
+    return install
+
+
+@pytest.mark.parametrize("command", ["commit-tree", "hash-object", "write-tree"])
+def test_a_write_that_loses_its_folder_to_a_gc_is_tried_again(store, lose_race, command):
+    git(store, "config", "core.sharedRepository", "group")  # So that git writes every object.
+    lose_race(command, 3)
+    add(store, 1)
+    store.add(bundle(2), commit=False)
+    assert len(Path("bin/tries").read_text()) > 3
+    assert store.rank().groups[0].size == 1
+    assert store.verify(staged=True).ok
+
+
+def test_a_folder_that_never_comes_back_is_an_error(store, lose_race):
+    lose_race("commit-tree", 1000)
+    with pytest.raises(StoreError, match="unable to create temporary file"):
+        add(store, 1)
+    assert store.rank().groups == []
