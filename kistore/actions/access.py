@@ -39,9 +39,13 @@ class Access:
         """Raises if there is no store, or one of a later format."""
         return revision(self.objects)
 
-    def ask(self, question: Callable[[Judge], T], at: str | None = None) -> T:
+    def ask(
+        self, question: Callable[[Judge], T], at: str | None = None, *, searches: bool = False
+    ) -> T:
         """Answer from HEAD, or from the revision `at`."""
-        return self.ask_at(revision(self.objects, at), question, is_head=at is None)
+        return self.ask_at(
+            revision(self.objects, at), question, is_head=at is None, searches=searches
+        )
 
     def accept_policy(self) -> None:
         """Move the pin up to HEAD's policy, as any query does, but without the cache."""
@@ -58,7 +62,9 @@ class Access:
             with suppress(OSError):
                 write_pin(self.repo, trust.pin)
 
-    def ask_at(self, at: Revision, question: Callable[[Judge], T], *, is_head: bool) -> T:
+    def ask_at(
+        self, at: Revision, question: Callable[[Judge], T], *, is_head: bool, searches: bool = False
+    ) -> T:
         files = TreeFiles(self.objects, at.records)
 
         def answer(db: sqlite3.Connection) -> T:
@@ -69,4 +75,6 @@ class Access:
                 self._accept(judge.trust, judge.pin)
             return question(judge)
 
-        return with_cache(self.objects, at.records, answer, self.progress, is_head=is_head)
+        return with_cache(
+            self.objects, at.records, answer, self.progress, is_head=is_head, searches=searches
+        )

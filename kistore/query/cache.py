@@ -24,8 +24,12 @@ def with_cache(
     progress: Progress,
     *,
     is_head: bool = True,
+    searches: bool = False,
 ) -> T:
-    """Call `use` on a cache of `tree`. Other revisions have a file of their own."""
+    """Call `use` on a cache of `tree`. Other revisions have a file of their own.
+
+    The search index is brought up to date only for a `use` that `searches`.
+    """
     main = objects.repo.state_dir / f"cache-{schema.VERSION}.sqlite"
     path = main if is_head else main.with_name(f"at-{main.name}")
     is_trusted = True
@@ -34,9 +38,9 @@ def with_cache(
             with closing(_connect(path)) as db:
                 if not is_head and schema.indexed_tree(db) is None:
                     _copy(main, db)
-                if not _is_at(db, tree):
-                    _update(db, objects, tree, progress)
-                    if not _is_at(db, tree):
+                if not _is_at(db, tree, searches):
+                    _update(db, objects, tree, searches, progress)
+                    if not _is_at(db, tree, searches):
                         continue
                 return use(db)
         except (sqlite3.Error, ValueError, LookupError) as error:
@@ -52,7 +56,7 @@ def with_cache(
         with closing(sqlite3.connect("", isolation_level=None)) as db:
             if is_trusted:
                 _copy(main, db)
-            _update(db, objects, tree, progress)
+            _update(db, objects, tree, searches, progress)
             return use(db)
     except sqlite3.OperationalError as error:
         raise StoreError(f"no room for a query cache, not even a temporary one: {error}") from error
@@ -68,23 +72,30 @@ def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
 
 
-def _is_at(db: sqlite3.Connection, tree: str) -> bool:
+def _is_at(db: sqlite3.Connection, tree: str, searches: bool) -> bool:
     """If so, leaves a transaction open, so that no other process can change the answer."""
     db.execute("BEGIN")
-    if schema.indexed_tree(db) == tree:
+    if schema.indexed_tree(db) == tree and (not searches or schema.get_meta(db, "is_listed")):
         return True
     db.execute("ROLLBACK")
     return False
 
 
-def _update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progress) -> None:
-    from kistore.query.indexer import update
-
+def _update(
+    db: sqlite3.Connection, objects: Objects, tree: str, searches: bool, progress: Progress
+) -> None:
     db.execute("PRAGMA page_size = 8192")
     db.execute("PRAGMA synchronous = NORMAL")
     db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     db.execute("BEGIN IMMEDIATE")
-    update(db, objects, tree, progress)
+    if schema.indexed_tree(db) != tree:
+        from kistore.query import indexer
+
+        indexer.update(db, objects, tree, progress)
+    if searches and not schema.get_meta(db, "is_listed"):
+        from kistore.query.search import listing
+
+        listing.update(db, progress)
     db.execute("COMMIT")
     # Only now: a first build through the log would write everything twice. A busy file can wait.
     with suppress(sqlite3.OperationalError):

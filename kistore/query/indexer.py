@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import orjson
 
@@ -10,7 +10,6 @@ from kistore.manifests import kinds
 from kistore.progress import Progress
 from kistore.query import schema
 from kistore.query.rows import GroupKey, Rows, rows_of
-from kistore.query.search.facets import FacetIndex
 from kistore.ranking.keys import cohort_key, comparison_key
 from kistore.storage import layout
 from kistore.storage.objects import Change, Objects
@@ -20,8 +19,6 @@ from kistore.storage.parallel import CHUNK, chunks, spread
 def update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progress) -> None:
     """Runs inside the caller's transaction."""
     old = schema.indexed_tree(db)
-    if old == tree:
-        return
     if old is None or objects.find(old) is None or _needs_rebuild(db, objects, old, tree):
         schema.reset(db)
         old = objects.repo.empty_tree
@@ -39,6 +36,7 @@ def update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progre
         done += len(chunk)
     indexer.finish()
     schema.set_meta(db, "tree", tree)
+    schema.set_meta(db, "is_listed", False)
 
 
 def _is_artifact(change: Change) -> bool:
@@ -65,7 +63,7 @@ class Indexer:
         )
         self._shrunk_groups: set[int] = set()
         self._gone_receipts: list[int] = []
-        self._facets = FacetIndex(db)
+        self._has_search_index = schema.get_meta(db, "unlisted_id") is not None
 
     def insert(self, rows: Rows) -> None:
         many = self._db.executemany
@@ -88,8 +86,12 @@ class Indexer:
         many("INSERT INTO receipts VALUES (?, ?, ?, ?)", rows.receipts)
         many("INSERT INTO entries VALUES (?, ?, ?)", rows.entries)
         many("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", rows.terms)
-        self._facets.touch(entry[0] for entry in rows.entries)
+        self._touch(entry[0] for entry in rows.entries)
         self.next_id = rows.next_id
+
+    def _touch(self, digests: Iterable[str]) -> None:
+        if self._has_search_index:
+            self._db.executemany("INSERT OR IGNORE INTO touched VALUES (?)", zip(digests))
 
     def _group(self, key: GroupKey) -> int:
         found = self._db.execute(
@@ -113,9 +115,9 @@ class Indexer:
     def _retire(self, number: int, group: int | None, digest: str, kind: str | None) -> None:
         """Take an object out of every answer."""
         run = self._db.execute
-        self._facets.touch([digest])
+        self._touch([digest])
         if group is not None:
-            run("DELETE FROM run_labels WHERE grp = ? AND id = ?", (group, number))
+            run("INSERT OR IGNORE INTO stale VALUES (?, ?)", (group, number))
             run("DELETE FROM runs WHERE grp = ? AND id = ?", (group, number))
             self._shrunk_groups.add(group)
         elif kind == kinds.RECEIPT:
@@ -137,7 +139,7 @@ class Indexer:
             subjects = (
                 "SELECT digest FROM entries WHERE receipt IN (SELECT value FROM json_each(?))"
             )
-            self._facets.touch(digest for (digest,) in self._db.execute(subjects, listed))
+            self._touch(digest for (digest,) in self._db.execute(subjects, listed))
             for table, column in (("entries", "receipt"), ("terms", "receipt"), ("receipts", "id")):
                 self._db.execute(
                     f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))",
@@ -150,7 +152,6 @@ class Indexer:
         )
         self._key_groups()
         self._key_cohorts()
-        self._facets.finish(self._first_id)
         schema.add_indexes(self._db)
         schema.set_meta(self._db, "next_id", self.next_id)
 

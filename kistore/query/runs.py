@@ -42,14 +42,14 @@ class RunRow(NamedTuple):
 
 
 _GROUP_COLUMNS = ", ".join(GroupRow._fields)
-_GROUP_ORDER = "operation, position, workload, protocol, environment, metric"
+GROUP_ORDER = "operation, position, workload, protocol, environment, metric"
 
 
 def groups_where(
     snapshot: Snapshot, condition: str, *values: Any, limit: int | None = None
 ) -> list[GroupRow]:
     """`condition` is SQL of our own; whatever came from a user goes in `values`."""
-    query = f"SELECT {_GROUP_COLUMNS} FROM groups WHERE {condition} ORDER BY {_GROUP_ORDER} LIMIT ?"
+    query = f"SELECT {_GROUP_COLUMNS} FROM groups WHERE {condition} ORDER BY {GROUP_ORDER} LIMIT ?"
     rows = snapshot.db.execute(query, (*values, -1 if limit is None else limit))
     return list(map(GroupRow._make, rows))
 

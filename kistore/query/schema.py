@@ -2,7 +2,10 @@
 
 import sqlite3
 import zlib
+from collections.abc import Iterable
 from typing import Any
+
+import orjson
 
 from kistore.manifests.kinds import KINDS
 
@@ -71,21 +74,29 @@ CREATE TABLE terms (
     PRIMARY KEY (field, term, digest, receipt)
 ) WITHOUT ROWID;
 
--- What a search finds a part by, under its current label. `kind` is NULL until it is stored.
-CREATE TABLE facets (
-    field TEXT NOT NULL, term NOT NULL, digest TEXT NOT NULL, kind TEXT,
-    PRIMARY KEY (field, term, digest)
-) WITHOUT ROWID;
-CREATE INDEX facets_by_digest ON facets (digest);
+-- The search index, which only a search brings up to date. Each `runs` is a bitmap of positions.
+-- A run whose facets change gets a new position, and its old one is posted as gone.
+CREATE TABLE listed (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, grp INTEGER NOT NULL, run INTEGER NOT NULL
+);
+CREATE UNIQUE INDEX listed_by_run ON listed (grp, run);
+CREATE TABLE postings (field TEXT, term, runs BLOB NOT NULL, UNIQUE (field, term));
+CREATE TABLE texts (term TEXT NOT NULL, runs BLOB NOT NULL);
 
--- The current names and source slugs of each labelled run.
-CREATE TABLE run_labels (
-    grp INTEGER NOT NULL, id INTEGER NOT NULL, text TEXT NOT NULL, sources TEXT NOT NULL,
-    PRIMARY KEY (grp, id)
-) WITHOUT ROWID;
+-- What has changed under that index: labels and parts by digest, and runs by id.
+CREATE TABLE touched (digest TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE stale (grp INTEGER, run INTEGER, PRIMARY KEY (grp, run)) WITHOUT ROWID;
 """
 
 VERSION = f"{zlib.crc32(repr((_RULES, _TABLES, sorted(KINDS))).encode()):08x}"
+
+
+# A test against any number of values, which are bound as one: `as_list` of them.
+AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+def as_list(values: Iterable[str | int]) -> str:
+    return orjson.dumps(list(values)).decode()
 
 
 def indexed_tree(db: sqlite3.Connection) -> str | None:

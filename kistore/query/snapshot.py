@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Protocol
@@ -14,6 +15,7 @@ from kistore.manifests.canonical import PREFIX, Json
 from kistore.manifests.labels import Entry, current_label
 from kistore.manifests.naming import default_name, default_title
 from kistore.manifests.receipts import label_in
+from kistore.query.schema import AMONG, as_list
 from kistore.storage import layout
 from kistore.storage.objects import TREE, Objects
 from kistore.views.records import Part
@@ -69,6 +71,30 @@ class Stored(NamedTuple):
     spec: str | None
 
 
+def stored_in(db: sqlite3.Connection, digests: Iterable[str]) -> dict[str, Stored]:
+    query = f"SELECT digest, kind, oid, grp, spec FROM objects WHERE digest {AMONG} AND sound"
+    return {row[0]: Stored._make(row[1:]) for row in db.execute(query, (as_list(digests),))}
+
+
+def entries_in(db: sqlite3.Connection, digests: Iterable[str]) -> defaultdict[str, list[Entry]]:
+    rows = db.execute(
+        "SELECT e.digest, r.digest, r.added, r.sources, e.entry FROM entries e "
+        f"CROSS JOIN receipts r ON r.id = e.receipt WHERE e.digest {AMONG}",
+        (as_list(digests),),
+    )
+    found = defaultdict(list)
+    for digest, receipt, added, sources, text in rows:
+        entry = orjson.loads(text)
+        label = label_in(entry, orjson.loads(sources))
+        found[digest].append(Entry(receipt, added, entry.get("replaces", ()), label))
+    return found
+
+
+def labels_in(db: sqlite3.Connection, digests: Iterable[str]) -> defaultdict[str, Json]:
+    entries = entries_in(db, digests)
+    return defaultdict(dict, {digest: current_label(found) for digest, found in entries.items()})
+
+
 class Snapshot:
     def __init__(self, db: sqlite3.Connection, files: Files, commit: str | None) -> None:
         self.db, self.files, self.commit = db, files, commit
@@ -87,7 +113,7 @@ class Snapshot:
     def among(self, table: Literal["objects", "entries"], digests: Iterable[str]) -> set[str]:
         """Those of `digests` that are stored, or labelled: one query, however many they are."""
         query = f"SELECT digest FROM json_each(?) j CROSS JOIN {table} ON digest = j.value"
-        return set(self.column(query, orjson.dumps(list(digests)).decode()))
+        return set(self.column(query, as_list(digests)))
 
     def kind(self, digest: str) -> str | None:
         stored = self.stored(digest)
@@ -114,17 +140,7 @@ class Snapshot:
         return bool(self.files.artifacts(digest.removeprefix(PREFIX)))
 
     def entries(self, digest: str) -> list[Entry]:
-        rows = self.db.execute(
-            "SELECT r.digest, r.added, r.sources, e.entry FROM entries e "
-            "JOIN receipts r ON r.id = e.receipt WHERE e.digest = ?",
-            (digest,),
-        )
-        found = []
-        for receipt, added, sources, text in rows:
-            entry = orjson.loads(text)
-            label = label_in(entry, orjson.loads(sources))
-            found.append(Entry(receipt, added, entry.get("replaces", ()), label))
-        return found
+        return entries_in(self.db, [digest])[digest]
 
     def _label(self, digest: str) -> Json:
         return current_label(self.entries(digest))

@@ -41,6 +41,11 @@ class Standings:
             for run in in_shown_order(tie, lambda run: self.judge.level(self.group, run)):
                 yield rank, run
 
+    def listed(self) -> Iterator[RunRow]:
+        """The ranked runs, and then those that are left out."""
+        yield from (run for _, run in self.ordered())
+        yield from self.excluded
+
     @cached_property
     def best(self) -> RunRow | None:
         return self.best_of(self.ties[0] if self.ties else [])

@@ -52,7 +52,7 @@ def _group_rows(standings: Standings) -> Iterator[Json]:
         "protocolDigest": group.protocol,
         "environmentDigest": group.environment,
     }
-    for run in (*(run for _, run in standings.ordered()), *standings.excluded):
+    for run in standings.listed():
         revision = dig(snapshot.spec(run.implementation), "projectRevision") or {}
         primary = primary_view(group, run)
         own = {

@@ -67,6 +67,6 @@ class Base:
             access.tidy()
             yield access
 
-    def _ask(self, question: Callable[[Judge], T], at: str | None) -> T:
+    def _ask(self, question: Callable[[Judge], T], at: str | None, *, searches: bool = False) -> T:
         with self._access() as access:
-            return access.ask(question, at)
+            return access.ask(question, at, searches=searches)

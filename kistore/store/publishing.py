@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,12 +38,7 @@ class Publishing(Base):
         from kistore.actions.permalinks import base_url
         from kistore.web.server import serve
 
-        self._ask(lambda _: None, None)  # A store that cannot be read fails here, not on each page.
+        ask = partial(self._ask, at=None, searches=True)
+        ask(lambda _: None)  # A store that cannot be read fails here, not on each page.
         base = base_url(self._repo.refreshed())
-        serve(
-            lambda question: self._ask(question, None),
-            base,
-            (host, port),
-            flat([allow_hosts]),
-            ready,
-        )
+        serve(ask, base, (host, port), flat([allow_hosts]), ready)

@@ -21,7 +21,7 @@ class Searching(Base):
 
         terms = parse(query)
         refuse_negative(limit=limit, offset=offset)
-        return self._ask(lambda judge: search(judge, terms, limit, offset), at)
+        return self._ask(lambda judge: search(judge, terms, limit, offset), at, searches=True)
 
     def resolve(self, query: str, *, limit: int | None = 5, at: str | None = None) -> Resolution:
         """The best match of each group that meets a need, else of the nearest workloads."""
@@ -31,4 +31,4 @@ class Searching(Base):
         if not (terms := parse(query)):
             raise UsageError("say what you need, as in: rmsnorm gpu:H100 hidden=4096")
         refuse_negative(limit=limit)
-        return self._ask(lambda judge: resolve(judge, terms, limit), at)
+        return self._ask(lambda judge: resolve(judge, terms, limit), at, searches=True)

@@ -1,12 +1,13 @@
 import json
 import random
+import re
 import shlex
 
 import pytest
 
 from kistore import Store, UsageError
 from kistore.query.search.language import joined, parse
-from tests.support import add, bundle, cli, commit_all, digest_in, file_of, git, ssh_key
+from tests.support import add, bundle, cli, clone, commit_all, digest_in, file_of, git, ssh_key
 
 PIP = {"buildVariants": [{"name": "wheel", "install": {"kind": "pip", "package": "k; rm x"}}]}
 LOGS = {"logs": {"uri": "https://example.invalid/log", "digest": "sha256:" + "0" * 64}}
@@ -78,6 +79,8 @@ TERMS = {
     "installable": lambda run: run["installable"],
     "installable:no": lambda run: not run["installable"],
     "date:2026-02..2026-05-15": lambda run: "2026-02" < run["day"] <= "2026-05-15",
+    "since:2026-04-20T12:00Z": lambda run: run["day"] >= "2026-04-20",
+    "after:2026-04-20T12:00Z": lambda run: run["day"] > "2026-04-20",
     "after:2026-03": lambda run: run["day"] > "2026-04",
     "arch:sm90 lang:triton project:k trust:reported": lambda run: True,
 }
@@ -108,6 +111,42 @@ def test_search_and_ranking_agree_with_a_plain_scan(store, seed):
         assert {r.digest: r.rank for r in result.runs} == {d: ranks.get(d) for d in expected}
         skip = rng.randrange(20)
         assert store.search(query, limit=7, offset=skip).runs == result.runs[skip : skip + 7]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_an_index_kept_up_to_date_answers_as_a_new_one_does(store, seed):
+    rng = random.Random(seed)
+    queries = [*TERMS, "trust:reproducible", "red", "green-1", "n=7", "gpu:none"]
+
+    def answers(where):
+        quiet = Store(where, warn=lambda _: None)
+        return [quiet.search(query, limit=None) for query in queries]
+
+    for step in range(8):
+        documents = [random_bundle(rng) for _ in range(6)]
+        for document in documents:
+            name = f"{rng.choice(['red', 'green'])}-{step}"
+            document[rng.choice(sorted(document))]["metadata"] = {"name": name}
+        store.add(documents, relabel=True)
+        if step % 2:
+            for file in rng.sample(sorted((store.path / "records").glob("*/*/*/*.json")), 5):
+                file.unlink()
+            commit_all(store)
+        fresh = clone(store.path, f"fresh-{step}", "--bare")
+        assert answers(store.path) == answers(fresh.path), step
+
+
+def test_any_part_of_a_title_finds_it(store):
+    rng = random.Random(0)
+    titles = ["".join(rng.choices("qxz059-_. é", k=12)).strip() for _ in range(40)]
+    documents = {title: titled(title, n + 1) for n, title in enumerate(titles)}
+    store.add(list(documents.values()))
+    for title in titles * 3:
+        start = rng.randrange(len(title))
+        word = title[start : start + rng.randint(2, 5)].strip()
+        if set(word) & set("qzé") and not re.fullmatch(r"[a-z]\d+", word):
+            expected = {digest_in(documents[other]) for other in titles if word in other}
+            assert set(found(store, f'"{word}"')) == expected, word
 
 
 def test_odd_text_is_only_text(store):

@@ -1,15 +1,15 @@
 """Running a query: the groups that hold a match, then the runs of the page that was asked for."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 from kistore.errors import suggestion
 from kistore.manifests import kinds
 from kistore.query.judge import Judge
 from kistore.query.runs import RunRow, group_row
-from kistore.query.search.conditions import all_of, condition, facet_test, known_values
+from kistore.query.search.conditions import known_values, meeting
 from kistore.query.search.language import AXIS, Term
-from kistore.query.snapshot import Snapshot
+from kistore.query.search.postings import Postings
 from kistore.query.standings import Standings, contender_title, group_title, run_title
 from kistore.ranking.measurement import metric_from_key
 from kistore.trust.evidence import LEVELS, is_stale
@@ -23,54 +23,45 @@ class Matches:
     """The runs that meet every term."""
 
     def __init__(self, judge: Judge, terms: Sequence[Term]) -> None:
-        self.judge, self._db = judge, judge.snapshot.db
-        conditions = [condition(judge, term) for term in terms]
-        self._groups = all_of(one.groups for one in conditions)
-        self._runs = all_of(one.runs for one in conditions)
+        self.judge, self._index = judge, Postings(judge.snapshot.db)
+        self._runs = self._index.all
+        for term in terms:
+            self._runs = self._runs & meeting(judge, self._index, term)
 
-    def counts(self) -> list[tuple[int, str, int]]:
-        """Each group with a match, in the order of `rank`: its id, workload and matches."""
-        rows = self._db.execute(
-            f"""SELECT id, workload,
-                (SELECT count(*) FROM runs r WHERE r.grp = g.id AND {self._runs.text})
-                FROM groups g WHERE {self._groups.text}
-                ORDER BY operation, position, workload, protocol, environment, metric""",
-            self._runs.values + self._groups.values,
-        )
-        return [row for row in rows if row[2]]
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def __contains__(self, run: RunRow) -> bool:
+        return self._index.position(run) in self._runs
+
+    def groups(self) -> Iterator[tuple[int, str]]:
+        """Each group with a match, in the order of `rank`, and its workload."""
+        for share in self._index.by_operation(self._runs):
+            yield from ((group, workload) for group, workload, _ in self._index.groups(share))
 
     def standings(self, group: int) -> Standings:
         return Standings(self.judge, group_row(self.judge.snapshot, group))
 
-    def within(self, group: int) -> set[int]:
-        """The ids of a group's matching runs."""
-        query = (
-            "SELECT r.id FROM groups g CROSS JOIN runs r ON r.grp = g.id "
-            f"WHERE g.id = ? AND {self._runs.text}"
-        )
-        return set(self.judge.snapshot.column(query, group, *self._runs.values))
+    def after(self, skip: int) -> Iterator[tuple[Standings, RunRow]]:
+        """All but the first `skip`, in order. Only the groups that are reached get ranked."""
+        for share in self._index.by_operation(self._runs):
+            if skip >= len(share):
+                skip -= len(share)
+                continue
+            for group, _, count in self._index.groups(share):
+                if skip < count:
+                    standings = self.standings(group)
+                    found = (run for run in standings.listed() if run in self)
+                    yield from ((standings, run) for run in islice(found, skip, count))
+                skip = max(0, skip - count)
 
 
 def search(judge: Judge, terms: list[Term], limit: int | None, offset: int) -> SearchResult:
     matches = Matches(judge, terms)
-    counts = matches.counts()
-    total = sum(count for *_, count in counts)
+    total = len(matches)
     size = total if limit is None else min(limit, total)
-    runs = [found_run(*found) for found in islice(_from(matches, counts, offset), size)]
+    runs = [found_run(*found) for found in islice(matches.after(offset), size)]
     return SearchResult(total, offset, runs, [] if total else hints(judge, terms))
-
-
-def _from(
-    matches: Matches, counts: list[tuple[int, str, int]], skip: int
-) -> Iterator[tuple[Standings, RunRow]]:
-    """Only the groups that the page reaches are ranked."""
-    for group, _, count in counts:
-        if skip < count:
-            standings, ids = matches.standings(group), matches.within(group)
-            ordered = chain((run for _, run in standings.ordered()), standings.excluded)
-            for run in islice((run for run in ordered if run.id in ids), skip, None):
-                yield standings, run
-        skip = max(0, skip - count)
 
 
 def found_run(standings: Standings, run: RunRow) -> FoundRun:
@@ -102,25 +93,23 @@ def found_run(standings: Standings, run: RunRow) -> FoundRun:
 def hints(judge: Judge, terms: list[Term]) -> list[str]:
     """The terms that match no run even on their own, with what the store has instead."""
     return [
-        f"No run matches {term.text}{_instead(judge.snapshot, term)}"
+        f"No run matches {term.text}{_instead(Postings(judge.snapshot.db), term)}"
         for term in terms
-        if not Matches(judge, [term]).counts()
+        if not Matches(judge, [term])
     ]
 
 
-def _instead(snapshot: Snapshot, term: Term) -> str:
+def _instead(index: Postings, term: Term) -> str:
     if term.field in _NOT_FACETS:
         return "."
-    known = known_values(snapshot, term)
+    known = known_values(index, term)
     if term.field == AXIS:
         if known:
             return f"; {term.axis} goes from {known[0]} to {known[-1]}."
-        fields = snapshot.column("SELECT DISTINCT field FROM facets WHERE field GLOB 'axis *'")
-        names = [field.removeprefix("axis ") for field in fields]
+        names = [field.removeprefix("axis ") for field in index.fields("axis ")]
         longer = [name for name in names if name.startswith(term.axis)]
         return suggestion(term.axis, longer or names) or "; no workload has such an axis."
-    test = facet_test(snapshot, term)
-    if not known or snapshot.column(f"SELECT 1 FROM facets WHERE {test.text}", *test.values):
+    if not known:
         return "."
     listed = ", ".join(known[:_LISTED]) + (", …" if len(known) > _LISTED else ".")
     return suggestion(term.text.partition(":")[2], known) or f"; the store has {listed}"

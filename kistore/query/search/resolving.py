@@ -11,8 +11,8 @@ from kistore.query.judge import Judge
 from kistore.query.rankings import group_head
 from kistore.query.runs import RunRow
 from kistore.query.search import deployment
-from kistore.query.search.conditions import RELATIONS, fits, of_field
-from kistore.query.search.facets import shape_text
+from kistore.query.search.conditions import RELATIONS, fields_of, fits
+from kistore.query.search.facets import of_part, shape_text
 from kistore.query.search.finding import Matches, found_run, hints
 from kistore.query.search.language import AXIS, Term
 from kistore.query.snapshot import Snapshot
@@ -49,19 +49,18 @@ def _standing(matches: Matches) -> list[tuple[int, str]]:
     doubtful = {stored.group for stored in gone}
     return [
         (group, workload)
-        for group, workload, _ in matches.counts()
-        if group not in doubtful or _eligible(matches, matches.standings(group))
+        for group, workload in matches.groups()
+        if group not in doubtful or any(_eligible(matches, matches.standings(group)))
     ]
 
 
-def _eligible(matches: Matches, standings: Standings) -> list[RunRow]:
-    ids = matches.within(standings.group.id)
-    return [run for _, run in standings.ordered() if run.id in ids]
+def _eligible(matches: Matches, standings: Standings) -> Iterator[RunRow]:
+    return (run for _, run in standings.ordered() if run in matches)
 
 
 def _resolved(matches: Matches, group: int, gaps: list[WorkloadGap]) -> ResolvedGroup:
     standings = matches.standings(group)
-    runs, spec = _eligible(matches, standings), standings.snapshot.spec
+    runs, spec = list(_eligible(matches, standings)), standings.snapshot.spec
     usable = (run for run in runs if not deployment.obstacles(spec(run.implementation)))
     others = [_candidate(standings, run) for run in islice(usable, 1) if run != runs[0]]
     head: dict[str, Any] = vars(group_head(standings.snapshot, standings.group))
@@ -95,10 +94,10 @@ def _gaps(
 ) -> Iterator[tuple[float, WorkloadGap]]:
     """Each need that a workload does not meet, with how far off its closest value is."""
     operation = dig(snapshot.spec(workload), "operationSpecDigest")
-    query = "SELECT term FROM facets INDEXED BY facets_by_digest WHERE digest IN (?, ?) AND {}"
+    parts = filter(None, (workload, operation))
+    facets = [facet for part in parts for facet in of_part(part, snapshot.stored(part), {})]
     for need in needs:
-        field = of_field(need)
-        values = snapshot.column(query.format(field.text), workload, operation, *field.values)
+        values = [value for field, value in facets if field in fields_of(need)]
         far, value = min(((_distance(need, v), v) for v in values), default=(_NOT_STATED, None))
         if far:
             wanted = shape_text(need.value) if need.field == "shape" else str(need.value)
