@@ -49,6 +49,10 @@ def quantity(value: float, unit: str | None) -> str:
     return f"{shown} {name}".strip()
 
 
+def quantity_if_any(value: float | None, unit: str | None) -> str:
+    return "–" if value is None else quantity(value, unit)
+
+
 def spread(value: float, low: float | None, high: float | None, unit: str | None) -> str:
     """Half the 95% interval, in the unit that `value` is shown in."""
     if low is None or high is None:
@@ -89,6 +93,10 @@ def advantage(speedup: float | None, unit: str | None, direction: str) -> str:
 
 def against(rival: Rival, primary: Primary) -> str:
     return f"{advantage(rival.speedup, primary.unit, primary.direction)} {rival.title}"
+
+
+def rank_among(rank: int | None, size: int) -> str:
+    return f"{rank} of {size}" if rank else "not ranked"
 
 
 def place(rank: int | None, size: int, excluded: list[str]) -> str:

@@ -6,6 +6,7 @@ from kistore.query.refs import COHORT, GROUP
 from kistore.query.runs import GroupRow
 from kistore.query.snapshot import Snapshot
 from kistore.text.citations import page_of
+from kistore.web.lookups import group_name
 
 
 def address(kind: str, key: str) -> str:
@@ -20,9 +21,7 @@ def address(kind: str, key: str) -> str:
 
 
 def group_address(snapshot: Snapshot, group: GroupRow) -> str:
-    """Until its workload is in the store a group has no key, and goes by its least run."""
-    least = "SELECT min(digest) FROM runs WHERE grp = ?"
-    return address(GROUP, group.key or snapshot.column(least, group.id)[0])
+    return address(GROUP, group_name(snapshot, group))
 
 
 def sibling(page: str, suffix: str) -> str:

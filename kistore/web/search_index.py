@@ -1,19 +1,31 @@
-"""What a static site's script searches, since no server is there to ask."""
+"""What a static site's script searches, since no server is there to ask.
+
+It has an entry for every run, so it is made in pieces and never held whole.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
+import orjson
+
 from kistore.manifests import kinds
-from kistore.manifests.canonical import Json, hex_of
+from kistore.manifests.canonical import Json, hex_of, short
 from kistore.manifests.spellings import OTHER_DTYPE_NAMES
 from kistore.query.records import sources_of
-from kistore.query.runs import groups_where
+from kistore.query.runs import RunRow
 from kistore.query.search.finding import found_run
-from kistore.text.quantities import quantity
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import Standings
+from kistore.text.quantities import quantity_if_any, rank_among
 from kistore.trust.evidence import LEVELS
-from kistore.web.directory import Directory
+from kistore.web import lookups
 
-_FILTERS = (
+INDEX_PATH = "search.json"
+
+_PART_FILTERS = (
     "gpu",
     "arch",
     "dtype",
@@ -25,63 +37,74 @@ _FILTERS = (
     "project",
     "model",
 )
+_RUN_FILTERS = ("source", "status", "trust")
 
 
-def search_index(directory: Directory) -> Json:
-    """Each run has the cells of its row, facets of its own, and the numbers of its parts."""
-    snapshot = directory.snapshot
-    parts: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for field, term, digest in snapshot.db.execute(
-        "SELECT field, term, digest FROM facets ORDER BY 3"
-    ):
-        if field in (*_FILTERS, "word") or field.startswith("axis "):
-            parts[digest][field].append(term)
-    numbers, runs = {digest: number for number, digest in enumerate(parts)}, []
-    for group in groups_where(snapshot, "1"):
-        standings = directory.standings(group.id)
-        for run in (*(run for _, run in standings.ordered()), *standings.excluded):
-            found, label = found_run(standings, run), snapshot.label(run.digest)
-            cells = [
-                found.implementation_title,
-                found.workload_title,
-                found.hardware,
-                "–" if found.value is None else quantity(found.value, found.unit),
-                f"{found.rank} of {found.group_size}" if found.rank else "not ranked",
-                found.evidence,
-            ]
-            own = {
-                "word": [
-                    " ".join(
-                        [label.get("name", ""), label.get("title", ""), *label.get("aliases", ())]
-                    )
-                ],
-                "source": [source.slug for source in sources_of(snapshot, run.digest, run.source)],
-                "status": [run.status, *([] if run.status == "passed" else ["failed"])],
-                "trust": LEVELS[: LEVELS.index(found.evidence) + 1],
-            }
-            pointed = (
-                run.implementation,
-                group.workload,
-                group.operation,
-                group.environment,
-                group.protocol,
-            )
-            where = {"hex": hex_of(run.digest), "operation": hex_of(group.operation or "")}
-            runs.append(
-                where
-                | {
-                    "cells": cells,
-                    "own": own,
-                    "parts": [numbers[d] for d in pointed if d in numbers],
-                }
-            )
-    filters = [*_FILTERS, "source", "status", "trust"]
-    return {
-        "filters": filters,
-        "dtypes": OTHER_DTYPE_NAMES,
-        "parts": list(parts.values()),
-        "runs": runs,
-        "operations": {
-            hex_of(d): snapshot.title(d, kinds.OPERATION) for d in snapshot.all_of(kinds.OPERATION)
-        },
+def index_pieces(snapshot: Snapshot, runs: Iterable[str]) -> Iterator[bytes]:
+    """The file's bytes, in order. `runs` are the `run_entries` of every group."""
+    operations = {
+        hex_of(digest): snapshot.title(digest, kinds.OPERATION)
+        for digest in snapshot.all_of(kinds.OPERATION)
     }
+    head = {
+        "filters": _PART_FILTERS + _RUN_FILTERS,
+        "dtypes": OTHER_DTYPE_NAMES,
+        "operations": operations,
+    }
+    yield orjson.dumps(head).removesuffix(b"}") + b',"parts":{'
+    yield from _with_commas(_part_entries(snapshot))
+    yield b'},"runs":['
+    yield from _with_commas(runs)
+    yield b"]}"
+
+
+def run_entries(standings: Standings) -> Iterator[str]:
+    """The JSON of each run of a group, in the order that a search lists them."""
+    for run in chain((run for _, run in standings.ordered()), standings.excluded):
+        yield _as_json(_run_entry(standings, run))
+
+
+def _run_entry(standings: Standings, run: RunRow) -> Json:
+    """The cells of its row, facets of its own, and the keys of its parts."""
+    snapshot, group = standings.snapshot, standings.group
+    found, label = found_run(standings, run), snapshot.label(run.digest)
+    names = [label.get("name", ""), label.get("title", ""), *label.get("aliases", ())]
+    parts = (run.implementation, group.workload, group.operation, group.environment, group.protocol)
+    return {
+        "hex": hex_of(run.digest),
+        "operation": hex_of(group.operation or ""),
+        "cells": [
+            found.implementation_title,
+            found.workload_title,
+            found.hardware,
+            quantity_if_any(found.value, found.unit),
+            rank_among(found.rank, found.group_size),
+            found.evidence,
+        ],
+        "own": {
+            "word": [" ".join(names)],
+            "source": [source.slug for source in sources_of(snapshot, run.digest, run.source)],
+            "status": [run.status] if run.status == "passed" else [run.status, "failed"],
+            "trust": LEVELS[: LEVELS.index(found.evidence) + 1],
+        },
+        "parts": [short(digest) for digest in parts if digest],
+    }
+
+
+def _part_entries(snapshot: Snapshot) -> Iterator[str]:
+    for digest, rows in groupby(lookups.facets_by_part(snapshot), itemgetter(2)):
+        facets = defaultdict(list)
+        for field, term, _ in rows:
+            if field == "word" or field in _PART_FILTERS or field.startswith("axis "):
+                facets[field].append(term)
+        if facets:
+            yield f'"{short(digest)}":{_as_json(facets)}'
+
+
+def _as_json(value: Any) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _with_commas(entries: Iterable[str]) -> Iterator[bytes]:
+    for number, entry in enumerate(entries):
+        yield (f",{entry}" if number else entry).encode()

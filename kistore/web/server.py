@@ -1,22 +1,38 @@
 """Serving the pages and the API. Each request reads HEAD anew, so new commits show at once."""
 
+import re
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
-from urllib.parse import urlsplit
+from itertools import chain
+from tempfile import TemporaryFile
+from typing import IO, Any
+from urllib.parse import urlencode, urlsplit
 
 from kistore.errors import KistoreError, StoreError
+from kistore.manifests.limits import MIB
 from kistore.query.judge import Judge
+from kistore.query.standings import Standings
 from kistore.text.words import plain_lines
 from kistore.web import NO_EXTRA, api
-from kistore.web.pages import Pages
+from kistore.web.directory import Directory
+from kistore.web.lookups import every_group
+from kistore.web.pages.lists import error_page
+from kistore.web.pages.routes import content_for
+from kistore.web.pages.visit import Query, Visit
+from kistore.web.search_index import INDEX_PATH, index_pieces, run_entries
 
 try:
     import uvicorn
     from starlette.applications import Starlette
     from starlette.requests import Request
-    from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+    from starlette.responses import (
+        JSONResponse,
+        PlainTextResponse,
+        RedirectResponse,
+        Response,
+        StreamingResponse,
+    )
     from starlette.routing import Route
 except ImportError:
     raise StoreError(NO_EXTRA) from None
@@ -24,7 +40,7 @@ except ImportError:
 Ask = Callable[[Callable[[Judge], Any]], Any]
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_STATUS = {2: 400, 3: 400, 4: 404}
+_STATUS_OF_EXIT_CODE = {2: 400, 3: 400, 4: 404}
 _MEDIA = {
     "css": "text/css",
     "js": "text/javascript",
@@ -44,20 +60,10 @@ def application(ask: Ask, base: str | None, hosts: Sequence[str]) -> Starlette:
         # Else a web page could point a name of its own at this machine, and read the store.
         if _host_in(request.headers.get("host", "")) not in hosts:
             return PlainTextResponse("This Host is not served: see --allow-host.", 400)
-        path: str = request.path_params["path"]
-        query = {name: request.query_params.getlist(name) for name in request.query_params}
         try:
-            if path in ("openapi.json", "api/openapi.json"):
-                response: Response = JSONResponse(api.description())
-            elif path.startswith("api/"):
-                response = JSONResponse(ask(lambda judge: api.answer(judge, path[4:], query)))
-            else:
-                root = base or str(request.base_url)
-                response = ask(lambda judge: _page(Pages(judge, root, query), path))
+            response = _answer(ask, base or str(request.base_url), request)
         except KistoreError as error:
-            response = JSONResponse(
-                {"error": plain_lines(str(error))}, _STATUS.get(error.exit_code, 500)
-            )
+            response = JSONResponse({"error": plain_lines(str(error))}, _status_of(error))
         response.headers.update(_HEADERS)
         return response
 
@@ -71,20 +77,52 @@ def _host_in(header: str) -> str | None:
         return None
 
 
-def _page(pages: Pages, path: str) -> Response:
-    path = path.removesuffix("index.html")
+def _status_of(error: KistoreError) -> int:
+    return _STATUS_OF_EXIT_CODE.get(error.exit_code, 500)
+
+
+def _answer(ask: Ask, base: str, request: Request) -> Response:
+    path: str = request.path_params["path"]
+    query: Query = {name: request.query_params.getlist(name) for name in request.query_params}
+    if path in ("openapi.json", "api/openapi.json"):
+        return JSONResponse(api.description())
+    if path.startswith("api/"):
+        return JSONResponse(ask(lambda judge: api.answer(judge, path.removeprefix("api/"), query)))
+    if path == INDEX_PATH:
+        return StreamingResponse(_read_and_close(ask(_search_index)), media_type=_MEDIA["json"])
     name = path.rpartition("/")[2]
-    if name.isalnum():
-        return RedirectResponse(f"./{name}/")
+    if re.fullmatch("[a-z0-9-]+", name):  # A folder, without its slash.
+        asked = urlencode(query, doseq=True)
+        return RedirectResponse(f"./{name}/?{asked}" if asked else f"./{name}/")
+    page = path.removesuffix(name) if name == "index.html" else path
+    response: Response = ask(lambda judge: _page(Visit(Directory(judge), base, page, query)))
+    return response
+
+
+def _page(visit: Visit) -> Response:
     try:
-        body = pages.get(path)
+        body = content_for(visit)
     except KistoreError as error:
-        return Response(
-            pages.error(path, str(error)), _STATUS.get(error.exit_code, 500), None, "text/html"
-        )
+        return Response(error_page(visit, str(error)), _status_of(error), media_type="text/html")
+    name = visit.path.rpartition("/")[2]
     if media := _MEDIA.get(name.rpartition(".")[2]) if name else "text/html":
         return Response(body, media_type=media)
     return Response(body, 200, {"Content-Disposition": "attachment"}, "application/octet-stream")
+
+
+def _search_index(judge: Judge) -> IO[bytes]:
+    """In a file: it grows with the store, and the cache is closed before the response is sent."""
+    groups = (Standings(judge, group) for group in every_group(judge.snapshot))
+    file = TemporaryFile()  # noqa: SIM115
+    file.writelines(index_pieces(judge.snapshot, chain.from_iterable(map(run_entries, groups))))
+    return file
+
+
+def _read_and_close(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while piece := file.read(MIB):
+            yield piece
 
 
 def serve(

@@ -32,7 +32,7 @@ def test_it_listens_on_loopback_checks_the_host_and_only_reads(url, varied):
     ]
     assert {get(url, "api/show", method)[0] for method in ("POST", "PUT", "DELETE")} == {405}
     for path in (
-        "static/../pages.py",
+        "static/../server.py",
         "runs/" + "0" * 64 + "/",
         "../.git/kistore-pin.json",
         "api/nothing",

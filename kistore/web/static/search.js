@@ -44,7 +44,7 @@ function test(term, index) {
 
 function search(index, query) {
   const tests = (query.normalize("NFKC").toLowerCase().match(/(?:\w+:)?"[^"]+"|\S+/g) ?? []).map((term) => test(term, index));
-  const found = index.runs.filter((run) => tests.every((holds) => holds(run.own) || run.parts.some((n) => holds(index.parts[n]))));
+  const found = index.runs.filter((run) => tests.every((holds) => holds(run.own) || run.parts.some((key) => holds(index.parts[key] ?? {}))));
   say(`${found.length.toLocaleString("en")} ${found.length === 1 ? "run" : "runs"}.`);
   const operations = [...new Set(found.map((run) => run.operation))].filter((hex) => hex in index.operations);
   document.getElementById("operations").append(...operations.slice(0, 8).map((hex) =>

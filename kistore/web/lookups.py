@@ -1,0 +1,70 @@
+"""What pages ask of the cache and no command does. No other file of `web` holds SQL."""
+
+from collections.abc import Iterable, Iterator
+
+from kistore.errors import NotFoundError
+from kistore.query.runs import GroupRow, RunRow, groups_where
+from kistore.query.snapshot import Snapshot
+
+
+def every_group(snapshot: Snapshot) -> Iterable[GroupRow]:
+    return groups_where(snapshot, "1")
+
+
+def group_name(snapshot: Snapshot, group: GroupRow) -> str:
+    """Until its workload is in the store a group has no key, and goes by its least run."""
+    least = "SELECT min(digest) FROM runs WHERE grp = ?"
+    return group.key or snapshot.column(least, group.id)[0]
+
+
+def group_named(snapshot: Snapshot, digest: str) -> GroupRow:
+    """By its key, or by any of its runs."""
+    condition = "key = ?1 OR id = (SELECT grp FROM objects WHERE digest = ?1)"
+    if found := groups_where(snapshot, condition, digest):
+        return found[0]
+    raise NotFoundError("this store has no such group")
+
+
+def ungrouped_objects(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+    """The kind and digest of every record but the kernel runs."""
+    return snapshot.db.execute(
+        "SELECT kind, digest FROM objects WHERE sound AND grp IS NULL ORDER BY digest"
+    )
+
+
+def facets_by_part(snapshot: Snapshot) -> Iterator[tuple[str, str | int, str]]:
+    """Each field, term and digest, with those of one digest together."""
+    return snapshot.db.execute("SELECT field, term, digest FROM facets ORDER BY 3")
+
+
+def totals(snapshot: Snapshot) -> dict[str, int]:
+    tables = {"run": "runs", "group": "groups", "serving run": "serving_runs"}
+    return {
+        noun: snapshot.column(f"SELECT count(*) FROM {table}")[0] for noun, table in tables.items()
+    }
+
+
+def latest_runs(snapshot: Snapshot, limit: int) -> list[RunRow]:
+    rows = snapshot.db.execute("SELECT * FROM runs ORDER BY moment DESC, digest LIMIT ?", (limit,))
+    return list(map(RunRow._make, rows))
+
+
+def measured_implementations(snapshot: Snapshot) -> list[str]:
+    """Those that a run names, stored or not."""
+    return snapshot.column("SELECT DISTINCT implementation FROM runs")
+
+
+def cohort_keys(snapshot: Snapshot) -> list[str]:
+    return snapshot.column(
+        "SELECT DISTINCT cohort FROM serving_runs WHERE cohort NOT NULL "
+        "ORDER BY model, workload, cohort"
+    )
+
+
+def source_slugs(snapshot: Snapshot) -> list[str]:
+    return snapshot.column(
+        """SELECT term FROM terms WHERE field = 'source'
+           UNION SELECT source FROM runs WHERE source NOT NULL
+           UNION SELECT json_extract(spec, '$.sourceNative.source') AS named
+           FROM serving_runs JOIN objects USING (digest) WHERE named NOT NULL ORDER BY 1"""
+    )

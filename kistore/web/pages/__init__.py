@@ -1,0 +1,1 @@
+"""What is at each address. `routes` finds the function that makes it."""

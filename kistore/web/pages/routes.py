@@ -1,0 +1,44 @@
+"""Which function makes which address. `site` writes them all; `serve` answers one."""
+
+import re
+from collections.abc import Callable
+
+from kistore.errors import NotFoundError
+from kistore.storage.layout import KIND_IN
+from kistore.web.pages import downloads, forms, groups, lists, records
+from kistore.web.pages.visit import Visit
+
+_HEX = "([0-9a-f]{64})"
+_RECORD = f"({'|'.join(KIND_IN)})/{_HEX}"
+
+GROUP_PAGE = re.compile(f"groups/{_HEX}/")
+
+# Each function takes the visit, and then what the pattern captures.
+_ROUTES: dict[str, Callable[..., bytes]] = {
+    "": lists.home,
+    "(operations|claims)/": lists.records,
+    "serving/": lists.cohorts,
+    "projects/[a-z0-9-]+/": lists.project,
+    "sources/([a-z0-9-]+)/": lists.source,
+    r"feed\.xml": lists.feed,
+    "search/": forms.search_page,
+    "compare/": forms.compare_page,
+    GROUP_PAGE.pattern: groups.group_page,
+    f"cohorts/{_HEX}/": groups.cohort_page,
+    f"{_RECORD}/": records.record_page,
+    rf"{_RECORD}\.json": downloads.record_json,
+    rf"runs/{_HEX}\.svg": downloads.badge,
+    rf"artifacts/{_HEX}\.bin": downloads.artifact,
+    rf"groups/{_HEX}\.kipack": downloads.group_pack,
+    rf"cohorts/{_HEX}\.kipack": downloads.cohort_pack,
+    rf"claims/{_HEX}\.kipack": downloads.claim_pack,
+    f"({'|'.join(map(re.escape, downloads.STATIC_FILES))})": downloads.static_file,
+}
+_COMPILED = [(re.compile(pattern), make) for pattern, make in _ROUTES.items()]
+
+
+def content_for(visit: Visit) -> bytes:
+    for pattern, make in _COMPILED:
+        if found := pattern.fullmatch(visit.path):
+            return make(visit, *found.groups())
+    raise NotFoundError("there is no such page")
