@@ -13,7 +13,6 @@ from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
 from kistore.text.claim_tables import table
-from kistore.text.sections import alerts, credit, sections, subtitle
 from kistore.text.words import FLAGS, plain_lines
 from kistore.views.claims import ClaimView
 from kistore.views.records import RecordView, RunView
@@ -87,6 +86,9 @@ def cite(
 
 
 def _render(screen: Screen, view: RecordView, citation: str) -> None:
+    from kistore.text.record_rows import credit
+    from kistore.text.sections import alerts, sections
+
     def section(title: str, rows: list[tuple[str, str]]) -> None:
         screen.line()
         screen.line(Styled(title, "bold"))
@@ -108,6 +110,8 @@ def _render(screen: Screen, view: RecordView, citation: str) -> None:
 
 
 def _render_head(screen: Screen, view: RecordView) -> None:
+    from kistore.text.sections import subtitle
+
     if not isinstance(view, RunView):
         screen.paragraph(view.title, "bold")
         screen.line(Styled(noun(view.kind), "dim"))

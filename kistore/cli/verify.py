@@ -10,7 +10,7 @@ from kistore.errors import UsageError
 from kistore.store import Store
 from kistore.text.claim_tables import summary
 from kistore.text.quantities import standing_lines
-from kistore.text.sections import attestation_rows
+from kistore.text.record_rows import attestation_rows
 from kistore.text.words import counted
 from kistore.views.checks import Fault, PackVerification, Verification
 from kistore.views.claims import ClaimView

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kistore.ranking.measurement import Direction
+from kistore.ranking.measurement import Direction, sign_of
 from kistore.ranking.ranks import C
 
 
@@ -11,7 +11,7 @@ def records(runs: Sequence[C], direction: Direction) -> list[C]:
 
     Within one instant the best comes first, so an instant sets at most one record.
     """
-    sign = 1 if direction == "lower" else -1
+    sign = sign_of(direction)
     found: list[C] = []
     for run in sorted(runs, key=lambda run: (run.moment, sign * run.value, run.digest)):
         if not found or sign * run.value < sign * found[-1].value:

@@ -69,6 +69,11 @@ def direction_of(metric: str, unit: str) -> Direction:
     return "higher" if is_rate else "lower"
 
 
+def sign_of(direction: Direction) -> int:
+    """What to multiply values by, so that lower is better."""
+    return 1 if direction == "lower" else -1
+
+
 def speedup(value: float, reference: float, direction: Direction) -> float | None:
     """How many times better `value` is than `reference`; None where a ratio means nothing."""
     if value == reference:

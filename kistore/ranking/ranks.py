@@ -1,4 +1,4 @@
-"""Dense ranks, ties and records within one group."""
+"""Dense ranks and ties within one group."""
 
 import math
 from collections.abc import Callable, Sequence

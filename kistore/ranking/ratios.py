@@ -5,6 +5,8 @@ from typing import Protocol
 
 from kistore.ranking.measurement import Direction, speedup
 
+_LARGEST_LOG = 700  # A little more, and math.exp overflows.
+
 
 class Estimate(Protocol):
     @property
@@ -28,7 +30,7 @@ def speedup_interval(
     if ratio is None or top is None or bottom is None:
         return None
     down, up = math.hypot(top[0], bottom[1]), math.hypot(top[1], bottom[0])
-    if math.log(ratio) + up > 700 or up > 700:
+    if math.log(ratio) + up > _LARGEST_LOG or up > _LARGEST_LOG:
         return None
     return ratio * math.exp(-down), ratio * math.exp(up)
 

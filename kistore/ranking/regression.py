@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, median, variance
 from typing import Literal, NamedTuple
 
-from kistore.ranking.measurement import Direction
+from kistore.ranking.measurement import Direction, sign_of
 from kistore.ranking.statistics import t_tail
 
 Verdict = Literal["regression", "inconclusive", "improvement", "unchanged"]
@@ -18,6 +18,8 @@ _FALSE_ALARMS = 0.025
 # The noise between runs that is assumed until it is measured, with and without an interval.
 _QUIET, _UNKNOWN = 0.02, 0.05
 _LEAST_VARIANCE = 0.001**2
+# Standard deviations for 95%.
+_Z_ONE_SIDED, _Z_TWO_SIDED = 1.645, 1.96
 _NORMAL = NormalDist()
 
 
@@ -63,7 +65,7 @@ def judge_suite(trials: Sequence[Trial], threshold: float) -> list[Outcome]:
         for n, trial in enumerate(trials)
         if all(reading.value > 0 for reading in (*trial.before, *trial.after))
     }
-    pool = _pooled([logs for logs in histories.values() if len(logs) > 1])
+    pool = _pooled(list(histories.values()))
     tests = {n: _test(trials[n], logs, pool, threshold) for n, logs in histories.items()}
     cutoff = _cutoff([chance for _, chance in tests.values()])
     outcomes = []
@@ -78,16 +80,12 @@ def judge_suite(trials: Sequence[Trial], threshold: float) -> list[Outcome]:
 def worsening(before: float, after: float, direction: Direction) -> float | None:
     if before == after:
         return 0.0
-    change = _sign(direction) * (after - before) / abs(before) if before else math.inf
+    change = sign_of(direction) * (after - before) / abs(before) if before else math.inf
     return round(change, 9) if math.isfinite(change) else None
 
 
-def _sign(direction: Direction) -> int:
-    return 1 if direction == "lower" else -1
-
-
 def _logs(readings: Sequence[Reading], direction: Direction) -> list[float]:
-    return [_sign(direction) * math.log(reading.value) for reading in readings]
+    return [sign_of(direction) * math.log(reading.value) for reading in readings]
 
 
 def _moment(logs: Sequence[float], power: int) -> float:
@@ -145,7 +143,7 @@ def _skew(histories: list[list[float]], pool: _Pool) -> float:
 def _within(readings: Sequence[Reading]) -> float | None:
     """The variance of a run's value that its own 95% interval implies."""
     errors = [
-        min(10, (high - low) / value / 3.92)
+        min(10, (high - low) / value / (2 * _Z_TWO_SIDED))
         for value, low, high in readings
         if low is not None and high is not None
     ]
@@ -163,14 +161,14 @@ def _test(
         noise, freedom = max(pool.shrunk(history), stated), max(10, pool.weight + count - 1)
     else:
         noise, freedom = (_UNKNOWN if within == [None, None] else _QUIET) ** 2 + stated, 30
-    before = float(f"{math.exp(_sign(trial.direction) * centre):.12g}")
+    before = float(f"{math.exp(sign_of(trial.direction) * centre):.12g}")
     after = median(reading.value for reading in trial.after)
     change = worsening(before, after, trial.direction)
     outcome = Outcome("inconclusive", before, after, change, math.sqrt(noise))
     if change is None or change > threshold:
         excesses = [log - centre for log in _logs(trial.after, trial.direction)]
         return outcome, _chance(excesses, noise, count, pool.skew if pool else 1, freedom)
-    margin = 1.645 * math.sqrt(noise * (1 / count + 1 / len(trial.after)))
+    margin = _Z_ONE_SIDED * math.sqrt(noise * (1 / count + 1 / len(trial.after)))
     is_measured = count > 2 or stated > _QUIET**2
     if is_measured and change + margin > threshold + max(threshold, 0.05):
         return outcome, 1.0
@@ -204,7 +202,7 @@ def _cutoff(chances: list[float]) -> float:
 
 def _without_logs(trial: Trial, threshold: float) -> Outcome:
     """With a zero or less among the values, a regression is every run worse than every baseline."""
-    sign = _sign(trial.direction)
+    sign = sign_of(trial.direction)
     old, new = ([reading.value for reading in side] for side in (trial.before, trial.after))
     before, after = median(old), median(new)
     change = worsening(before, after, trial.direction)

@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kistore.manifests.canonical import Json
-from kistore.ranking.measurement import INTERVAL_ENDS, NANOSECONDS_IN, Metric
+from kistore.ranking.measurement import INTERVAL_ENDS, NANOSECONDS_IN, Metric, sign_of
 
 OPERATORS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 
-_USUAL_STATISTICS = ("p99", "median", "mean")
+# What a constraint means when it names no statistic.
+_TAIL = "p99"
+_USUAL_STATISTICS = (_TAIL, "median", "mean")
 
 Readings = dict[Metric, float]
 
@@ -55,14 +57,14 @@ def readings_of(run: Json) -> Readings:
     return dict(first.values())
 
 
-def _is(metric: Metric, name: str, statistic: str) -> bool:
+def _goes_by(metric: Metric, name: str, statistic: str) -> bool:
     is_median = {metric.statistic, statistic} == {"p50", "median"}
     return metric.metric == name and (metric.statistic == statistic or is_median)
 
 
 def objective_in(metrics: Collection[Metric], goal: Goal) -> Metric | None:
     statistics = [goal.statistic] if goal.statistic else _USUAL_STATISTICS
-    found = [m for statistic in statistics for m in metrics if _is(m, goal.metric, statistic)]
+    found = [m for statistic in statistics for m in metrics if _goes_by(m, goal.metric, statistic)]
     if not goal.statistic:
         found += sorted(metric for metric in metrics if metric.metric == goal.metric)
     return found[0] if found else None
@@ -70,7 +72,7 @@ def objective_in(metrics: Collection[Metric], goal: Goal) -> Metric | None:
 
 def _measured(readings: Readings, goal: Goal) -> float | None:
     for metric, value in readings.items():
-        if _is(metric, goal.metric, goal.statistic or "p99"):
+        if _goes_by(metric, goal.metric, goal.statistic or _TAIL):
             return value
     same = [metric for metric in readings if metric.metric == goal.metric]
     if goal.statistic or len(same) != 1:
@@ -87,7 +89,7 @@ def _declared(slos: Sequence[Json], constraint: Constraint) -> bool | None:
     verdicts = []
     for slo in slos:
         metric, ceiling = _reading(slo)
-        if _is(metric, constraint.goal.metric, constraint.goal.statistic or "p99"):
+        if _goes_by(metric, constraint.goal.metric, constraint.goal.statistic or _TAIL):
             holds = OPERATORS["<=" if slo["operator"] == "<" else constraint.operator]
             verdicts.append(holds(ceiling, constraint.bound))
     return any(verdicts) if verdicts else None
@@ -112,7 +114,7 @@ def decide(
 
 def costs(readings: Readings, metrics: Sequence[Metric]) -> tuple[float, ...]:
     """The values, signed so that lower is better in each."""
-    return tuple(readings[m] if m.direction == "lower" else -readings[m] for m in metrics)
+    return tuple(sign_of(metric.direction) * readings[metric] for metric in metrics)
 
 
 def frontier(points: Mapping[str, tuple[float, ...]]) -> set[str]:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from kistore.manifests.canonical import hex_of
 from kistore.text.quantities import quantity
-from kistore.text.words import counted, markdown
+from kistore.text.words import counted, markdown, markdown_row
 from kistore.views.regressions import CheckedBenchmark, CheckResult
 
 HEADER = ("run", "benchmark", "before", "now", "change")
 # Hosts refuse a comment of more than 65,536 characters.
-_ROWS, _CELL = 25, 200
+_MOST_ROWS, _LONGEST_CELL = 25, 200
 
 
 class Findings(NamedTuple):
@@ -79,11 +79,12 @@ def _change(view: CheckedBenchmark) -> str:
 def as_markdown(result: CheckResult) -> str:
     lines = [f"**{verdict(result)}**"]
     for heading, rows, notes in findings(result):
-        lines += ["", f"### {heading}", "", f"| {' | '.join(HEADER)} |", "|---|---|--:|--:|--:|"]
-        for run, *cells in rows[:_ROWS]:
-            lines.append(f"| `{run}` | {' | '.join(markdown(cell[:_CELL]) for cell in cells)} |")
-        if len(rows) > _ROWS:
-            lines += ["", f"And {len(rows) - _ROWS:,} more."]
-        for note in notes[-_ROWS:]:
-            lines += ["", markdown(note[:_CELL])]
+        lines += ["", f"### {heading}", "", markdown_row(HEADER), "|---|---|--:|--:|--:|"]
+        for run, *cells in rows[:_MOST_ROWS]:
+            escaped = (markdown(cell[:_LONGEST_CELL]) for cell in cells)
+            lines.append(markdown_row([f"`{run}`", *escaped]))
+        if len(rows) > _MOST_ROWS:
+            lines += ["", f"And {len(rows) - _MOST_ROWS:,} more."]
+        for note in notes[-_MOST_ROWS:]:
+            lines += ["", markdown(note[:_LONGEST_CELL])]
     return "\n".join(lines)

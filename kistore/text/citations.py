@@ -32,7 +32,7 @@ def citation(view: RecordView, permalink: str, format: str = "text") -> Citation
         raise UsageError(f'unknown format "{format}": choose from {", ".join(FORMATS)}')
     facts, accessed = _facts(view), datetime.now(UTC).date().isoformat()
     url = quote(permalink, safe=":/%?=&#+@,;")
-    identity = f"{view.digest}" + (f", at commit {view.commit}" if view.commit else "")
+    identity = view.digest + (f", at commit {view.commit}" if view.commit else "")
     note = ". ".join([*facts.sentences, identity])
     if format == "bibtex":
         text = _bibtex(view, facts, note, url, accessed)
@@ -50,22 +50,12 @@ def _facts(view: RecordView) -> _Facts:
     title, sentences, issued = view.title, [], view.published_at
     if isinstance(view, RunView | ServingRunView):
         issued = view.observed_at
+    if isinstance(view, RunView | ServingRunView | ClaimView):
         sentences += [notice.rstrip(".") for notice in view.notices]
     if isinstance(view, RunView):
         title = _run_title(view)
-        if view.primary:
-            value = quantity(view.primary.value, view.primary.unit)
-            hardware = dig(view.parts["environment"].spec, "hardware", "product")
-            where = f" on {hardware}" if hardware else ""
-            sentences.append(f"{value} ({statistic_of(view.primary)}){where}")
-        standing = place(view.rank, view.group_size, view.excluded)
-        sentences.append(f"{standing[0].upper()}{standing[1:]}; evidence: {view.evidence}")
-        if view.evidence in ("verified", "replicated"):
-            sentences[-1] += f" ({view.evidence_reason})"
-        if "could_not_reproduce" in view.flags:
-            sentences.append("A verifier could not reproduce it")
+        sentences += _run_sentences(view)
     if isinstance(view, ClaimView):
-        sentences += [notice.rstrip(".") for notice in view.notices]
         sentences.append(f"{summary(view)}; evidence: {view.evidence}")
     if isinstance(view, ServingRunView):
         measured = dig(view.manifest, "spec", "measurements")[:_MOST_CITED]
@@ -75,6 +65,22 @@ def _facts(view: RecordView) -> _Facts:
     if author:
         sentences.append(f"Reported by {author}")
     return _Facts(title, sentences, author, issued)
+
+
+def _run_sentences(view: RunView) -> list[str]:
+    sentences = []
+    if view.primary:
+        value = quantity(view.primary.value, view.primary.unit)
+        hardware = dig(view.parts["environment"].spec, "hardware", "product")
+        where = f" on {hardware}" if hardware else ""
+        sentences.append(f"{value} ({statistic_of(view.primary)}){where}")
+    standing = place(view.rank, view.group_size, view.excluded)
+    sentences.append(f"{standing[0].upper()}{standing[1:]}; evidence: {view.evidence}")
+    if view.evidence in ("verified", "replicated"):
+        sentences[-1] += f" ({view.evidence_reason})"
+    if "could_not_reproduce" in view.flags:
+        sentences.append("A verifier could not reproduce it")
+    return sentences
 
 
 def _run_title(view: RunView) -> str:

@@ -7,7 +7,7 @@ from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
 from kistore.text.quantities import quantity, times
-from kistore.text.words import counted, latex, markdown
+from kistore.text.words import counted, latex, markdown, markdown_row
 from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
 from kistore.views.records import RecordView
 
@@ -16,7 +16,7 @@ _MOST_NAMED = 3
 
 
 def figure(view: ClaimView) -> str:
-    """ "1.42× over 40 shapes (geometric mean)"."""
+    """Such as "1.42× over 40 shapes (geometric mean)"."""
     if view.figure is None:
         return "No figure: the table is incomplete"
     is_each_a_shape = len({row.workload for row in view.rows}) == len(view.rows)
@@ -96,14 +96,11 @@ def _value(side: ClaimSide, row: ClaimRow) -> str:
 
 
 def _markdown(view: ClaimView) -> str:
-    def line(texts: Iterable[str]) -> str:
-        return f"| {' | '.join(texts)} |"
-
     grid = [
-        line(HEADER),
+        markdown_row(HEADER),
         "|---|--:|--:|--:|",
-        *(line(map(markdown, row)) for row in cells(view)),
-        line(["**Geometric mean**", "", "", f"**{times(view.figure)}**"]),
+        *(markdown_row(map(markdown, row)) for row in cells(view)),
+        markdown_row(["**Geometric mean**", "", "", f"**{times(view.figure)}**"]),
     ]
     blocks = [
         *(f"> Warning: {markdown(notice)}" for notice in view.notices),

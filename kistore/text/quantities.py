@@ -7,6 +7,7 @@ from kistore.views.writes import Placing
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 _BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"))
 _RATE_SCALES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
+_TINY = 0.1
 _SYMBOLS = {
     "x": "×",
     "gb_per_s": "GB/s",
@@ -38,7 +39,7 @@ def scale_of(value: float, unit: str) -> tuple[float, str]:
 
 def number(value: float) -> str:
     """Two decimals under 10, else one; digits enough to show a tiny value is not zero."""
-    if 0 < abs(value) < 0.1 or abs(value) >= 1e15:
+    if 0 < abs(value) < _TINY or abs(value) >= 1e15:
         return f"{value:.3g}"
     return f"{value:.2f}" if abs(value) < 9.995 else f"{value:.1f}"
 
@@ -57,7 +58,10 @@ def spread(value: float, low: float | None, high: float | None, unit: str | None
     """Half the 95% interval, in the unit that `value` is shown in."""
     if low is None or high is None:
         return ""
-    return f"±{(high - low) / 2 / scale_of(value, unit or '')[0]:.2f}"
+    step, _ = scale_of(value, unit or "")
+    half = (high / 2 - low / 2) / step
+    # Two decimals would show a wide interval around a tiny value as none at all.
+    return f"±{half:.2g}" if 0 < abs(value / step) < _TINY else f"±{half:.2f}"
 
 
 def statistic_of(primary: Primary) -> str:
@@ -80,7 +84,7 @@ def times(ratio: float | None) -> str:
 
 
 def advantage(speedup: float | None, unit: str | None, direction: str) -> str:
-    """ "1.48× faster than", in the words that suit the metric."""
+    """Such as "1.48× faster than", in the words that suit the metric."""
     if speedup is None:
         return "no ratio to"
     if speedup == 1:

@@ -1,6 +1,8 @@
 """Small pieces of wording, and making users' text safe to show."""
 
+import json
 import re
+from collections.abc import Iterable
 
 # Controls, line separators, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -47,8 +49,18 @@ def markdown(text: str) -> str:
     return re.sub(r"[@#](?=\w)", "\\g<0>\u2060", escaped)
 
 
+def markdown_row(cells: Iterable[str]) -> str:
+    """`cells` are Markdown already."""
+    return f"| {' | '.join(cells)} |"
+
+
 def latex(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in plain(text))
+
+
+def as_text(value: object) -> str:
+    """A string as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def counted(count: int, noun: str) -> str:

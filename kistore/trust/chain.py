@@ -54,9 +54,9 @@ def holder(policy: Json, key: str, section: str = "identities") -> Json | None:
     return next((identity for identity in policy[section] if key in identity["keys"]), None)
 
 
-def is_admin(policy: Json, key: str) -> bool:
+def has_role(policy: Json, key: str, role: str) -> bool:
     identity = holder(policy, key)
-    return identity is not None and "admin" in identity["roles"]
+    return identity is not None and role in identity["roles"]
 
 
 class Chain:
@@ -93,9 +93,9 @@ class Chain:
         roots = {self.root_of[parent] for parent in parents} or {digest}
         if len(roots) > 1:
             return False
-        if not (
-            self.may_follow(parents, policy.key) if parents else is_admin(policy.spec, policy.key)
-        ):
+        if parents and not self.may_follow(parents, policy.key):
+            return False
+        if not parents and not has_role(policy.spec, policy.key, "admin"):
             return False
         self.lineage[digest] = frozenset([digest]).union(*(self.lineage[p] for p in parents))
         self.root_of[digest] = roots.pop()
@@ -104,7 +104,7 @@ class Chain:
     def may_follow(self, parents: Collection[str], key: str) -> bool:
         """An admin of each, and of where they parted: no branch can appoint its own judge."""
         judges = {*parents, *self.common(parents)}
-        return all(is_admin(self.nodes[digest].spec, key) for digest in judges)
+        return all(has_role(self.nodes[digest].spec, key, "admin") for digest in judges)
 
     def common(self, digests: Iterable[str]) -> list[str]:
         return self._newest(frozenset.intersection(*(self.lineage[d] for d in digests)))

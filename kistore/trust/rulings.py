@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from kistore.manifests.canonical import Json
 from kistore.manifests.instants import moment
-from kistore.trust.chain import Trust, holder
+from kistore.trust.chain import Trust, has_role, holder
 from kistore.trust.statements import Statement
 
 REMOVALS = ("retracted", "superseded")
@@ -108,9 +108,7 @@ class Rulings:
 
     def may_remove(self, statement: Statement) -> bool:
         def is_allowed_by(policy: Json) -> bool:
-            identity = holder(policy, statement.key)
-            is_maintainer = identity is not None and "maintainer" in identity["roles"]
-            return is_maintainer or self._is_kept(policy, statement)
+            return has_role(policy, statement.key, "maintainer") or self._is_kept(policy, statement)
 
         return self._holds(is_allowed_by)
 
@@ -135,14 +133,12 @@ class Rulings:
 
 def _acyclic(edges: list[tuple[str, str]]) -> dict[str, str]:
     """Each run's first replacement, leaving out every supersession that leads back to itself."""
-    after = defaultdict(list)
+    after, before = defaultdict(list), defaultdict(list)
     for old, new in edges:
         after[old].append(new)
-    # Peeling off what leads nowhere leaves only cycles and paths into them, which are rare.
-    looping, before = set(after), defaultdict(list)
-    for old, new in edges:
         before[new].append(old)
-    pending = list(looping)
+    # Peeling off what leads nowhere leaves only cycles and paths into them, which are rare.
+    looping, pending = set(after), list(after)
     while pending:
         old = pending.pop()
         if old in looping and looping.isdisjoint(after[old]):

@@ -15,6 +15,7 @@ _MAGIC = b"SSHSIG"
 _ARMOUR = re.compile(
     r"-----BEGIN SSH SIGNATURE-----\r?\n([A-Za-z0-9+/=\s]*)\n-----END SSH SIGNATURE-----", re.ASCII
 )
+_ECDSA = b"ecdsa-sha2-"
 _CURVES: dict[bytes, tuple[ec.EllipticCurve, hashes.HashAlgorithm]] = {
     b"nistp256": (ec.SECP256R1(), hashes.SHA256()),
     b"nistp384": (ec.SECP384R1(), hashes.SHA384()),
@@ -80,8 +81,8 @@ def _key(blob: bytes) -> _Key:
         fields, check = _ed25519(reader)
     elif family == b"ssh-rsa":
         fields, check = _rsa(reader)
-    elif family.startswith(b"ecdsa-sha2-") and family[11:] in _CURVES:
-        fields, check = _ecdsa(reader, family[11:])
+    elif family.startswith(_ECDSA) and (curve := family.removeprefix(_ECDSA)) in _CURVES:
+        fields, check = _ecdsa(reader, curve)
     else:
         name = kind[:60].decode(errors="replace")
         raise SignatureError(f"its key is {name}, not a plain Ed25519, RSA or ECDSA key")

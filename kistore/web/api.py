@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from kistore import __version__
 from kistore.errors import NotFoundError, UsageError
@@ -29,6 +29,8 @@ from kistore.views.search import Resolution, SearchResult
 from kistore.views.serialise import camel, to_json
 from kistore.views.serving import ServingResult
 from kistore.views.trust import TrustView
+
+R = TypeVar("R", History, Resolution, ServingResult)
 
 _DEFAULT_LIMIT, _MOST = 20, 200
 _PARAMETERS = {
@@ -57,6 +59,11 @@ class _Asked:
             raise UsageError(f"{name} must be a whole number")
         return int(text) if text else default
 
+    def window(self, result: R, *lists: str) -> R:
+        """`result`, with only the asked part of each of these fields."""
+        parts = {name: getattr(result, name)[self.offset : self.end] for name in lists}
+        return replace(result, **parts)
+
 
 def _rank(judge: Judge, asked: _Asked) -> Ranking:
     target = group_target(judge.snapshot, asked.text("ref") or None)
@@ -68,10 +75,13 @@ def _rank(judge: Judge, asked: _Asked) -> Ranking:
     )
 
 
-def _windowed(result: Any, asked: _Asked, *lists: str) -> Any:
-    return replace(
-        result, **{name: getattr(result, name)[asked.offset : asked.end] for name in lists}
-    )
+def _resolve(judge: Judge, asked: _Asked) -> Resolution:
+    return asked.window(resolve(judge, parse(asked.text("q")), asked.end), "groups")
+
+
+def _serving(judge: Judge, asked: _Asked) -> ServingResult:
+    query = serving_terms.parse(asked.text("q").split(), None, [])
+    return asked.window(serving(judge, query, asked.end), "cohorts")
 
 
 class _Route(NamedTuple):
@@ -99,7 +109,7 @@ _ROUTES = {
         "The best implementation for a need",
         ("q", "limit", "offset"),
         Resolution,
-        lambda judge, a: _windowed(resolve(judge, parse(a.text("q")), a.end), a, "groups"),
+        _resolve,
     ),
     "compare": _Route(
         "Runs side by side",
@@ -111,15 +121,13 @@ _ROUTES = {
         "A group's runs in time, and its records",
         ("ref", "limit", "offset"),
         History,
-        lambda judge, a: _windowed(history(judge, a.text("ref")), a, "runs", "records"),
+        lambda judge, asked: asked.window(history(judge, asked.text("ref")), "runs", "records"),
     ),
     "serving": _Route(
         "Serving runs by cohort",
         ("q", "limit", "offset"),
         ServingResult,
-        lambda judge, a: _windowed(
-            serving(judge, serving_terms.parse(a.text("q").split(), None, []), a.end), a, "cohorts"
-        ),
+        _serving,
     ),
     "trust": _Route("The policy that holds", (), TrustView, lambda judge, _: trust_view(judge)),
 }
@@ -138,33 +146,34 @@ def description() -> Json:
     schemas: Json = {}
     for name, route in _ROUTES.items():
         schema = TypeAdapter(route.result).json_schema(ref_template="#/components/schemas/{model}")
-        schemas |= {
-            title: _in_camel_case(inner) for title, inner in schema.pop("$defs", {}).items()
+        for title, inner in schema.pop("$defs", {}).items():
+            schemas[title] = _in_camel_case(inner)
+        operation = {
+            "operationId": name,
+            "summary": route.summary,
+            "parameters": list(map(_parameter, route.parameters)),
+            "responses": _responses(route.summary, _in_camel_case(schema)),
         }
-        parameters = [
-            {
-                "name": parameter,
-                "in": "query",
-                "description": _PARAMETERS[parameter],
-                "schema": {"type": "integer", "minimum": 0}
-                if parameter in _NUMBERS
-                else {"type": "string"},
-            }
-            for parameter in route.parameters
-        ]
-        failure = {"type": "object", "properties": {"error": {"type": "string"}}}
-        responses = {
-            code: {"description": meaning, "content": {"application/json": {"schema": body}}}
-            for code, meaning, body in (
-                ("200", route.summary, _in_camel_case(schema)),
-                ("400", "The request is not understood", failure),
-                ("404", "Not found, or ambiguous", failure),
-            )
-        }
-        operation = {"operationId": name, "summary": route.summary, "parameters": parameters}
-        paths[f"/api/{name}"] = {"get": operation | {"responses": responses}}
+        paths[f"/api/{name}"] = {"get": operation}
     about = {"title": "kistore", "version": __version__}
     return {"openapi": "3.1.0", "info": about, "paths": paths, "components": {"schemas": schemas}}
+
+
+def _parameter(name: str) -> Json:
+    schema = {"type": "integer", "minimum": 0} if name in _NUMBERS else {"type": "string"}
+    return {"name": name, "in": "query", "description": _PARAMETERS[name], "schema": schema}
+
+
+def _responses(summary: str, schema: Json) -> Json:
+    failure = {"type": "object", "properties": {"error": {"type": "string"}}}
+    return {
+        code: {"description": meaning, "content": {"application/json": {"schema": body}}}
+        for code, meaning, body in (
+            ("200", summary, schema),
+            ("400", "The request is not understood", failure),
+            ("404", "Not found, or ambiguous", failure),
+        )
+    }
 
 
 def _in_camel_case(schema: Json) -> Json:

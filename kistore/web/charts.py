@@ -14,7 +14,8 @@ from kistore.views.serving import Cohort
 
 _MOST_DOTS = 600
 _BINS = 32
-COLOURS = 6
+_COLOURS = 6  # c0 to c5 in style.css
+_MARGIN, _WIDTH = 4, 92
 
 
 class Dot(NamedTuple):
@@ -37,7 +38,7 @@ class Plot(NamedTuple):
 
 
 class Scale:
-    """From values to 4%..96%. It is logarithmic only if every value is positive."""
+    """From values to percent, inside the margins. Logarithmic only if all are positive."""
 
     def __init__(self, values: Sequence[float], *, log: bool = False, upward: bool = False) -> None:
         self.is_log, self._upward = log and min(values) > 0, upward
@@ -49,7 +50,7 @@ class Scale:
 
     def __call__(self, value: float) -> float:
         span = self._high - self._low
-        share = 4 + 92 * (self._flat(value) - self._low) / span if span else 50
+        share = _MARGIN + _WIDTH * ((self._flat(value) - self._low) / span) if span else 50
         return round(100 - share if self._upward else share, 2)
 
     def ticks(self, label: Callable[[float], str], most: int = 4) -> list[tuple[float, str]]:
@@ -110,7 +111,7 @@ def scaling_plot(points: list[Point], titles: dict[str, str], unit: str, about: 
         return None
     x = Scale([point.axes[axis] for point in points], log=True)
     y = Scale([point.value for point in points], log=True, upward=True)
-    colours = {series: number for number, series in enumerate(list(titles)[:COLOURS])}
+    colours = {series: number for number, series in enumerate(list(titles)[:_COLOURS])}
     paths: dict[tuple[int, str], list[str]] = {}
     dots = []
     for series, axes, value in sorted(points, key=lambda point: point.axes[axis]):
@@ -139,6 +140,7 @@ def _count(value: float) -> str:
 def samples_plot(data: bytes) -> Plot | None:
     """None unless the artifact holds raw samples in kistore's form."""
     try:
+        # 0xA2 opens a CBOR map of two fields.
         document = cbor2.loads(data) if data[:1] == b"\xa2" else {}
         unit, values = document["unit"], [float(value) for value in document["values"]]
     except Exception:  # Any bytes may be attached, and CBOR's decoders fail in many ways.
@@ -147,16 +149,16 @@ def samples_plot(data: bytes) -> Plot | None:
         return None
     x = Scale(values, log=max(values) > 10 * min(values))
     bins = min(_BINS, 2 * math.isqrt(len(values)) + 2)
-    counts, width = [0] * bins, 92 / bins
+    counts, width = [0] * bins, _WIDTH / bins
     for value in values:
-        counts[min(bins - 1, int((x(value) - 4) / width))] += 1
+        counts[min(bins - 1, int((x(value) - _MARGIN) / width))] += 1
     most = max(counts)
     return Plot(
         f"The {len(values):,} raw samples" + (" (log scale)." if x.is_log else "."),
         x.ticks(lambda value: quantity(value, unit[:40])),
-        [(100, "0"), (4, f"{most:,}")],
+        [(100, "0"), (_MARGIN, f"{most:,}")],
         bars=[
-            (4 + n * width, width * 0.9, 96 * count / most)
+            (_MARGIN + n * width, width * 0.9, (100 - _MARGIN) * count / most)
             for n, count in enumerate(counts)
             if count
         ],

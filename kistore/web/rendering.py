@@ -7,7 +7,7 @@ from typing import Any
 from kistore.errors import StoreError
 from kistore.manifests.canonical import hex_of, short
 from kistore.manifests.kinds import noun
-from kistore.text import claim_tables, quantities, sections, words
+from kistore.text import claim_tables, quantities, record_rows, sections, spec_rows, words
 from kistore.web import NO_EXTRA
 from kistore.web.addresses import address, sibling
 
@@ -34,13 +34,15 @@ def templates() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.tests["https"] = lambda text: bool(re.fullmatch(r"https://\S+", text or ""))
-    environment.filters |= {"short": short, "hex": hex_of, "noun": noun}
+    environment.filters |= {"short": short, "hex": hex_of, "noun": noun, "as_text": words.as_text}
     environment.globals |= {
         "address": address,
         "sibling": sibling,
         "amounts": quantities,
         "claims": claim_tables,
         "text": sections,
+        "credit": record_rows.credit,
+        "flattened": spec_rows.flattened,
         "counted": words.counted,
         "FLAGS": words.FLAGS,
     }

@@ -53,6 +53,25 @@ def test_it_serves_the_pages_that_site_writes(url, varied, tmp_path):
             )
 
 
+def test_it_serves_the_search_index_that_site_writes(url, varied, tmp_path):
+    varied.site(tmp_path)
+    assert get(url, "search.json")[1] == (tmp_path / "search.json").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("path", "location"),
+    [("search?q=a+b", "./search/?q=a+b"), ("sources/two-words", "./two-words/")],
+)
+def test_a_folder_without_its_slash_is_redirected(url, path, location):
+    assert get(url, path)[2]["Location"] == location
+
+
+@pytest.mark.parametrize("folder", ["groups", "cohorts", "claims"])
+def test_a_pack_is_only_of_what_its_folder_holds(url, varied, folder):
+    protocol = varied.show(RUN).parts["protocol"].digest[7:]
+    assert get(url, f"{folder}/{protocol}.kipack")[0] == 404
+
+
 def test_the_api_is_as_its_description_says(url, varied):
     description = json.loads(get(url, "openapi.json")[1])
     for path, route in description["paths"].items():
@@ -76,8 +95,16 @@ def test_new_commits_show_at_once_and_lists_are_paged(store):
         assert get(url, "")[0] == 200
         store.add([bundle(n + 1, "k") for n in range(130)])
         key = store.show(digest_in(bundle(1, "k"))).comparison_key[7:]
-        for path in ("search/?q=k&page=2", f"groups/{key}/?page=2"):
+        for path in ("search/?q=k&page=2", "search/?q=k&page=9", f"groups/{key}/?page=2"):
             text = get(url, path)[1].decode()
             assert "Page 2 of 2" in text and "130.0 ns" in text and "99.0 ns" not in text
         result = json.loads(get(url, "api/search?limit=5&offset=128")[1])
         assert (result["total"], [run["value"] for run in result["runs"]]) == (130, [129, 130])
+
+
+def test_a_protocols_groups_are_paged(store):
+    store.add([bundle(size=n + 1) for n in range(103)])
+    protocol = store.show(digest_in(bundle(size=1))).parts["protocol"].digest[7:]
+    with served(store) as url:
+        pages = [get(url, f"protocols/{protocol}/?page={n}")[1].decode() for n in (1, 2, 9)]
+    assert [page.count("/groups/") for page in pages] == [100, 3, 3]

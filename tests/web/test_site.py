@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from kistore import Store
-from tests.support import EXPECTED, ROOT, add, cli, git, needs
+from tests.support import EXPECTED, ROOT, add, bundle, cli, git, needs
 from tests.web.conftest import HOSTILE
 
 RUN = EXPECTED[0]["run"][7:]
@@ -110,6 +110,25 @@ def test_site_never_deletes_or_overwrites_what_it_did_not_write(store):
     assert (cli(store, "site", ".").code, Path("index.html").read_text()) == (3, "mine")
     assert cli(store, "site", store.path / "records/site").code == 3
     assert cli(store, "site", "other", "--base-url", "javascript:1").code == 2
+
+
+@pytest.mark.parametrize("name", ["runs", f"runs/{RUN}"])
+def test_site_never_writes_through_a_symlink(published, tmp_path, name):
+    elsewhere, link = tmp_path / "elsewhere", tmp_path / "out" / name
+    elsewhere.mkdir()
+    link.parent.mkdir(parents=True)
+    link.symlink_to(elsewhere)
+    assert cli(published, "site", tmp_path / "out").code == 3
+    assert list(elsewhere.iterdir()) == []
+
+
+def test_a_site_of_several_batches_has_each_run_once_in_search_order(store, tmp_path):
+    store.add([bundle(n + 1, "k", size=n % 7 + 1) for n in range(1050)])
+    store.site(tmp_path / "out")
+    index = json.loads((tmp_path / "out/search.json").read_text())
+    expected = [run.digest[7:] for run in store.search("", limit=None).runs]
+    assert [run["hex"] for run in index["runs"]] == expected
+    assert all((tmp_path / f"out/runs/{run}/index.html").is_file() for run in expected)
 
 
 @needs("bash")
