@@ -13,11 +13,12 @@ from kistore.store import Store
 from kistore.views.checks import Fault, PackVerification, Verification
 from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
 from kistore.views.comparison import ComparedRun, Comparison, Difference
+from kistore.views.groups import GroupHead
 from kistore.views.history import History, HistoryRecord, HistoryRun
+from kistore.views.placings import Placing, Primary, Rival
 from kistore.views.rankings import (
     ExcludedRun,
     Group,
-    GroupHead,
     RankedRun,
     Ranking,
     SeriesRanking,
@@ -28,9 +29,7 @@ from kistore.views.records import (
     Artifact,
     Citation,
     Part,
-    Primary,
     RecordView,
-    Rival,
     RunView,
     ServingRunView,
     Source,
@@ -53,7 +52,6 @@ from kistore.views.writes import (
     ExportResult,
     ObjectId,
     PackResult,
-    Placing,
     RunSummary,
     SiteResult,
     Skipped,

@@ -20,7 +20,8 @@ from kistore.storage.revisions import Revision
 from kistore.storage.staging import staged_tree
 from kistore.storage.writer import Draft, writing
 from kistore.text.words import counted
-from kistore.views.writes import AddResult, ObjectId, Placing, RunSummary
+from kistore.views.placings import Placing
+from kistore.views.writes import AddResult, ObjectId, RunSummary
 
 MOST_PLACED = 20
 _MOST_SUMMED = 20_000
@@ -43,16 +44,13 @@ def add_batch(
     dry_run: bool = False,
     commit: bool = True,
     relabel: bool = False,
-    key: str | None = None,
-    message: str | None = None,
 ) -> AddResult:
-    """`key` is an SSH key to sign the commit with."""
     plan, made = Plan(), None
 
     def draft(at: Revision, is_head: bool = True) -> Draft:
         nonlocal plan
         plan = access.ask_at(at, lambda j: _plan(j.snapshot, batch, relabel), is_head=is_head)
-        return Draft(plan.files, message or _message(plan), key)
+        return Draft(plan.files, _message(plan))
 
     head = access.head()
     if dry_run:

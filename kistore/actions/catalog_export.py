@@ -12,12 +12,13 @@ from kistore.manifests.canonical import Json, dig, hex_of, json_digest, present
 from kistore.manifests.labels import NOTICE_FIELDS, metadata_of
 from kistore.manifests.naming import slug
 from kistore.query.judge import Judge
-from kistore.query.runs import groups_where
+from kistore.query.runs import every_group, group_row
 from kistore.query.standings import Standings
 from kistore.ranking.history import records
 from kistore.ranking.keys import cohort_fields
 from kistore.ranking.measurement import primary_of
 
+_READ_AT_ONCE = 5000
 _BUNDLED = ("protocol", "environment")
 _MEASUREMENTS = {kinds.RUN: "measurements", kinds.SERVING_RUN: "serving_measurements"}
 _LINK_COLUMNS = {"model": "modelRevisionId", "stack": "stackRevisionId"}
@@ -33,9 +34,8 @@ class _Export:
 
     def __init__(self, judge: Judge) -> None:
         self._judge, self._snapshot = judge, judge.snapshot
-        self._groups = groups_where(judge.snapshot, "1")
-        self._keys = {group.id: group.key for group in self._groups}
-        self._bundled = {getattr(group, role) for group in self._groups for role in _BUNDLED}
+        groups = every_group(judge.snapshot)
+        self._bundled = {getattr(group, role) for group in groups for role in _BUNDLED}
         self._supersedes = {
             new: old
             for old, new in sorted(judge.rulings.replacements.items())
@@ -48,10 +48,12 @@ class _Export:
     def lines(self) -> Iterator[Json]:
         for table, (held, _) in TABLES.items():
             query = "SELECT digest, oid FROM objects WHERE kind IN (?, ?) AND sound ORDER BY digest"
-            found = self._snapshot.db.execute(query, (held[0], held[-1])).fetchall()
-            for digest, oid in found:
-                (data,) = self._snapshot.files.blobs([oid])
-                yield from self._object(table, digest, orjson.loads(data))
+            found = self._snapshot.db.execute(query, (held[0], held[-1]))
+            while oids := dict(found.fetchmany(_READ_AT_ONCE)):
+                self._snapshot.look_up(oids)
+                blobs = self._snapshot.files.blobs(list(oids.values()))
+                for digest, data in zip(oids, blobs, strict=True):
+                    yield from self._object(table, digest, orjson.loads(data))
         for digest in self._snapshot.column(
             "SELECT DISTINCT digest FROM entries WHERE digest NOT IN "
             "(SELECT digest FROM objects WHERE sound) ORDER BY digest"
@@ -169,10 +171,11 @@ class _Export:
 
     def _comparison(self, digest: str, spec: Json) -> Json:
         stored, primary = self._snapshot.stored(digest), primary_of(spec)
+        assert stored and stored.group
         return {
             "protocolKey": spec["protocolDigest"],
             "environmentKey": spec["environmentDigest"],
-            "comparisonKey": self._keys.get(stored.group or 0) if stored else None,
+            "comparisonKey": group_row(self._snapshot, stored.group).key,
             "primaryMetric": primary and primary.metric.metric,
             "primaryStatistic": primary and primary.metric.statistic,
             "primaryUnit": primary and primary.metric.unit,
@@ -194,7 +197,7 @@ class _Export:
         }
 
     def _record_events(self) -> Iterator[Json]:
-        for group in self._groups:
+        for group in every_group(self._snapshot):
             if group.key is None:
                 continue
             history = records(Standings(self._judge, group).eligible, group.direction)

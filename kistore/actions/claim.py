@@ -11,13 +11,13 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, short
 from kistore.manifests.naming import default_name
 from kistore.query import refs
-from kistore.query.claims import flaw, groups_among
+from kistore.query.claims import flaw
+from kistore.query.groups import groups_among, groups_of
 from kistore.query.judge import Judge
-from kistore.query.rankings import groups_of
 from kistore.query.runs import GroupRow, RunRow, group_row, run_row, runs_in
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
-from kistore.query.standings import contender_title, group_title, run_title
+from kistore.query.titles import contender_title, group_title, run_title
 from kistore.text.words import counted
 from kistore.views.writes import Written
 

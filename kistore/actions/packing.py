@@ -12,10 +12,10 @@ from kistore.manifests.canonical import dig, digest_of
 from kistore.manifests.receipts import write_receipts
 from kistore.query import refs
 from kistore.query.claims import runs_of
+from kistore.query.groups import RANKED_KINDS, groups_of
 from kistore.query.judge import Judge
 from kistore.query.loose import snapshot_of
-from kistore.query.rankings import RANKED_KINDS, groups_of
-from kistore.query.records import artifacts_of, parts_of, project_digest, view_of
+from kistore.query.records import artifacts_of, part_of, parts_of, project_digest, view_of
 from kistore.query.runs import runs_in
 from kistore.query.snapshot import Snapshot
 from kistore.storage import layout
@@ -94,7 +94,7 @@ def _artifacts(snapshot: Snapshot, subjects: list[str]) -> set[str]:
     """Those of the subjects and their parts. A rival's are not needed to rank against it."""
     found = set()
     for digest in subjects:
-        itself = snapshot.part(digest, kinds.ARTIFACT)
+        itself = part_of(snapshot, digest, kinds.ARTIFACT)
         parts = parts_of(snapshot, itself.kind, itself.spec) if itself.spec else {}
         found |= {
             digest,

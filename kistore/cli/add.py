@@ -12,7 +12,8 @@ from kistore.manifests.kinds import noun
 from kistore.store import Store
 from kistore.text.quantities import standing_lines
 from kistore.text.words import counted
-from kistore.views.writes import AddResult, ObjectId, Placing
+from kistore.views.placings import Placing
+from kistore.views.writes import AddResult, ObjectId
 
 Paths = Annotated[
     list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")

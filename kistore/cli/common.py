@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from kistore.cli.output import Screen, print_json, tell
-from kistore.cli.progress_bar import ProgressBar
+from kistore.cli.progress_bar import BAR
 from kistore.errors import KistoreError
 from kistore.progress import no_progress
 from kistore.store import Store
-from kistore.views.writes import Written
+
+if TYPE_CHECKING:
+    from kistore.views.writes import Written
 
 T = TypeVar("T")
 
@@ -56,19 +58,10 @@ def warn(message: str) -> None:
 
 @contextmanager
 def opened(context: typer.Context, *, progress: bool = True) -> Iterator[Store]:
-    """The store, with a progress bar that is gone by the time results are printed."""
-    bar = ProgressBar()
-
-    def warn_clearly(message: str) -> None:
-        bar.clear()
-        warn(message)
-
     try:
-        yield Store(
-            directory(context), warn=warn_clearly, progress=bar if progress else no_progress
-        )
+        yield Store(directory(context), warn=warn, progress=BAR if progress else no_progress)
     finally:
-        bar.clear()
+        BAR.clear()
 
 
 def report(result: T, as_json: bool, render: Callable[[Screen, T], None]) -> None:
@@ -80,8 +73,8 @@ def report(result: T, as_json: bool, render: Callable[[Screen, T], None]) -> Non
         screen.show()
 
 
-def report_written(written: Written, noun: str, as_json: bool) -> None:
-    def render(screen: Screen, _: Written) -> None:
+def report_written(written: "Written", noun: str, as_json: bool) -> None:
+    def render(screen: Screen, _: "Written") -> None:
         done = (
             f"Added the {noun} in commit {written.commit[:8]}."
             if written.commit

@@ -1,14 +1,14 @@
 """kistore history"""
 
 from collections.abc import Sequence
-from statistics import median_low
+from itertools import pairwise
 from typing import Annotated
 
 import typer
 
 from kistore.cli.common import AsJson, At, Ref, opened, report
+from kistore.cli.group_head import render_head
 from kistore.cli.output import Piece, Screen, Styled
-from kistore.cli.rank import render_head
 from kistore.manifests.canonical import hex_of
 from kistore.text.quantities import quantity, spread
 from kistore.text.words import counted
@@ -40,8 +40,9 @@ def _sparkline(values: Sequence[float], room: int) -> str:
     """Where the values outnumber the columns, each column is the median of its share."""
     count = min(len(values), room)
     edges = [n * len(values) // count for n in range(count + 1)]
+    shares = (sorted(values[start:end]) for start, end in pairwise(edges))
     # Halved, so that the range of any two floats is finite.
-    points = [median_low(values[edges[n] : edges[n + 1]]) / 2 for n in range(count)]
+    points = [share[(len(share) - 1) // 2] / 2 for share in shares]
     low, span = min(points), max(points) - min(points)
     return "".join(_BARS[round((point - low) / span * 7) if span else 3] for point in points)
 

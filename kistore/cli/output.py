@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import IO, Any, NamedTuple
 
+from kistore.cli.progress_bar import BAR
 from kistore.text.words import plain, plain_lines
 from kistore.views.serialise import to_json
 
@@ -21,6 +22,7 @@ Piece = str | Styled
 
 
 def write_bytes(data: bytes, stream: IO[str] | None = None) -> None:
+    BAR.clear()
     target: Any = stream or sys.stdout
     try:
         target.buffer.write(data)
@@ -35,9 +37,31 @@ def write(text: str, stream: IO[str] | None = None) -> None:
     write_bytes(f"{text}\n".encode(encoding, errors="replace"), stream)
 
 
+def _dumped(data: Any) -> str:
+    return json.dumps(data, indent=2 if sys.stdout.isatty() else None, allow_nan=False)
+
+
 def print_json(value: Any) -> None:
-    indent = 2 if sys.stdout.isatty() else None
-    write(json.dumps(to_json(value), indent=indent, allow_nan=False))
+    write(_dumped(to_json(value)))
+
+
+class JsonList:
+    """One JSON document, whose longest list is printed an item at a time."""
+
+    def __init__(self, field: str) -> None:
+        self._field, self._is_open = field, False
+
+    def add(self, item: Any) -> None:
+        lead = ", " if self._is_open else f'{{"{self._field}": ['
+        write_bytes(f"{lead}{_dumped(to_json(item))}".encode())
+        self._is_open = True
+
+    def finish(self, rest: Any) -> None:
+        """`rest` is the result without those items."""
+        others = to_json(rest)
+        if self._is_open:
+            del others[self._field]
+        write(f"], {_dumped(others)[1:]}" if self._is_open else _dumped(others))
 
 
 def tell(message: str) -> None:
@@ -122,7 +146,8 @@ class Screen:
                 self.line(*pieces)
 
     def show(self, stream: IO[str] | None = None) -> None:
-        write("\n".join(self._lines), stream)
+        if self._lines:
+            write("\n".join(self._lines), stream)
 
 
 def cells(text: str) -> int:

@@ -36,6 +36,10 @@ class ProgressBar:
             self._bar = None
 
 
+# One for the process, so that whatever is printed can take it away first.
+BAR = ProgressBar()
+
+
 def _start() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn

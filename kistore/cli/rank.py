@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import REF_HELP, AsJson, At, complete_ref, opened, report, text_option
-from kistore.cli.output import Piece, Screen, Styled
-from kistore.manifests.canonical import hex_of, short
+from kistore.cli.common import REF_HELP, AsJson, At, complete_ref, opened, text_option
+from kistore.cli.group_head import render_head
+from kistore.cli.output import JsonList, Piece, Screen, Styled
+from kistore.manifests.canonical import hex_of
 from kistore.text.quantities import quantity, spread, times
 from kistore.text.words import FLAGS, counted
 from kistore.views.rankings import (
     Group,
-    GroupHead,
     RankedRun,
     Ranking,
     SeriesRanking,
@@ -39,19 +39,36 @@ def rank(
 
     Example: kistore rank 65e01fad
     """
+    limit = None if everything or as_json else _SHOWN
+    # Printed as they come: a whole store's groups may not fit in memory.
+    printer = JsonList("groups") if as_json else _Tables()
     with opened(context) as store:
-        ranking = store.rank(ref, by=by, limit=None if everything or as_json else _SHOWN, at=at)
-    report(ranking, as_json, _render)
+        rest = store._rank_each(printer.add, ref, by, limit, at)
+    printer.finish(rest)
 
 
-def _render(screen: Screen, ranking: Ranking) -> None:
-    if not ranking.groups:
-        screen.line("No runs to rank.")
-    for number, group in enumerate(ranking.groups):
-        if number:
+class _Tables:
+    def __init__(self) -> None:
+        self._shown = 0
+
+    def add(self, group: Group) -> None:
+        screen = Screen()
+        if self._shown:
             screen.line()
         render_group(screen, group)
-    if hidden := ranking.total - len(ranking.groups):
+        screen.show()
+        self._shown += 1
+
+    def finish(self, ranking: Ranking) -> None:
+        screen = Screen()
+        _render_rest(screen, ranking, self._shown)
+        screen.show()
+
+
+def _render_rest(screen: Screen, ranking: Ranking, shown: int) -> None:
+    if not shown:
+        screen.line("No runs to rank.")
+    if hidden := ranking.total - shown:
         screen.line()
         screen.line(f"{counted(hidden, 'more group')}; name one, or use --all.")
     if isinstance(ranking, SeriesRanking):
@@ -65,14 +82,6 @@ def _render_summary(screen: Screen, metric: str, rows: list[SeriesSummary]) -> N
     screen.paragraph(f"Over all groups of {metric.replace(':', ' ')}, against {reference}", "bold")
     cells = [[r.title, f"{r.wins} of {r.groups}", times(r.geomean), str(r.shared)] for r in rows]
     screen.table(("series", "wins", "geomean", "shared groups"), cells, "<>>>", flexible=0)
-
-
-def render_head(screen: Screen, group: GroupHead) -> None:
-    screen.paragraph(group.title, "bold")
-    screen.paragraph(group.hardware)
-    measured = f"{group.metric} {group.statistic} · {group.direction} is better"
-    key = f"key {short(group.comparison_key)}" if group.comparison_key else "workload missing"
-    screen.paragraph(f"{measured if group.metric else 'no measurement'} · {key}", "dim")
 
 
 def render_group(screen: Screen, group: Group) -> None:

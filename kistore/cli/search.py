@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from kistore.cli.common import AsJson, At, opened, report
+from kistore.cli.group_head import render_head
 from kistore.cli.output import Piece, Screen, Styled
-from kistore.cli.rank import render_head
 from kistore.manifests.canonical import hex_of
 from kistore.query.search.language import joined
 from kistore.text.quantities import place, quantity

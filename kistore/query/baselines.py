@@ -65,7 +65,7 @@ class Baselines:
         self.snapshot = snapshot = judge.snapshot
         self.added, self.precedes, self.pinned = added, precedes, pinned
         rulings = judge.rulings
-        self.removed = rulings.retracted | rulings.replacements.keys()
+        self.removed = judge.removed
         self.accepted = {
             statement.spec["subject"]
             for statement in judge.statements("type = ?", "slowdown_accepted")

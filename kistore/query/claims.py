@@ -5,15 +5,13 @@ from collections.abc import Iterable
 from statistics import geometric_mean, median_high, median_low
 from typing import Any
 
-import orjson
-
 from kistore.manifests.canonical import Json, short
+from kistore.query.groups import group_head, groups_among
 from kistore.query.judge import Judge
-from kistore.query.rankings import group_head
-from kistore.query.runs import GroupRow, RunRow, groups_where, run_row
+from kistore.query.runs import GroupRow, RunRow, run_row
 from kistore.query.snapshot import Snapshot
-from kistore.query.standings import contender_title, group_title
 from kistore.query.testimony import notices
+from kistore.query.titles import contender_title, group_title
 from kistore.ranking.measurement import speedup
 from kistore.trust.evidence import LEVELS
 from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
@@ -31,11 +29,6 @@ def _by_group(runs: Iterable[RunRow]) -> defaultdict[int, list[RunRow]]:
     for run in runs:
         found[run.grp].append(run)
     return found
-
-
-def groups_among(snapshot: Snapshot, ids: Iterable[int]) -> list[GroupRow]:
-    listed = orjson.dumps(list(ids)).decode()
-    return groups_where(snapshot, "id IN (SELECT value FROM json_each(?))", listed)
 
 
 def flaw(run: RunRow) -> str | None:
@@ -98,7 +91,7 @@ def _side(snapshot: Snapshot, runs: list[RunRow]) -> ClaimSide:
 def _run_notices(judge: Judge, run: RunRow) -> list[str]:
     name = f"Run {short(run.digest)}"
     found = [f"{name} {cause}."] if (cause := flaw(run)) else []
-    if judge.exclusions(run.digest, "passed"):
+    if run.digest in judge.removed:
         found += [f"{name} no longer stands. {text}" for text in notices(judge, run.digest)]
     if doubters := judge.doubters(run):
         found.append(f"{name} could not be reproduced by {', '.join(doubters)}.")

@@ -9,16 +9,17 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, canonical, dig
 from kistore.query import refs
 from kistore.query.judge import Judge
-from kistore.query.runs import RunRow, group_row, primary_view, run_row
+from kistore.query.runs import RunRow, group_row, run_row
 from kistore.query.serving import Served, served
 from kistore.query.snapshot import Snapshot
-from kistore.query.standings import contender_title
+from kistore.query.standings import primary_view
+from kistore.query.titles import contender_title
 from kistore.ranking.keys import cohort_fields
 from kistore.ranking.measurement import speedup
 from kistore.ranking.ratios import speedup_interval
 from kistore.ranking.serving import Readings, name_of
 from kistore.views.comparison import ComparedRun, Comparison, Difference
-from kistore.views.records import Primary
+from kistore.views.placings import Primary
 
 FEWEST, MOST = 2, 8
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from kistore.errors import AmbiguousError, NotFoundError
 from kistore.manifests.canonical import short
+from kistore.query.groups import group_head, group_target, groups_of
 from kistore.query.judge import Judge
-from kistore.query.rankings import group_head, group_target, groups_of
 from kistore.query.runs import GroupRow, RunRow, runs_in
 from kistore.query.snapshot import Snapshot
-from kistore.query.standings import contender_title
+from kistore.query.titles import contender_title
 from kistore.ranking.history import records
-from kistore.ranking.measurement import Direction, speedup
+from kistore.ranking.measurement import Direction, sign_of, speedup
 from kistore.views.history import History, HistoryRecord, HistoryRun
 
 _LISTED = 10
@@ -41,11 +41,12 @@ def only_group(snapshot: Snapshot, ref: str) -> GroupRow:
 def history_of(judge: Judge, group: GroupRow) -> History:
     snapshot, direction = judge.snapshot, group.direction
     # Within an instant the best comes first, as it does for records.
-    sign = 1 if direction == "lower" else -1
+    sign = sign_of(direction)
     rows = sorted(
         runs_in(snapshot, group.id),
         key=lambda run: (run.moment, sign * (run.value or 0), run.digest),
     )
+    snapshot.look_up({row.implementation for row in rows})
     runs = {row.digest: _run(judge, row) for row in rows}
     best = records([row for row in rows if not runs[row.digest].excluded], direction)
     head: dict[str, Any] = vars(group_head(snapshot, group))

@@ -10,6 +10,7 @@ from kistore.manifests import kinds
 from kistore.progress import Progress
 from kistore.query import schema
 from kistore.query.rows import GroupKey, Rows, rows_of
+from kistore.query.schema import AMONG, as_list
 from kistore.ranking.keys import cohort_key, comparison_key
 from kistore.storage import layout
 from kistore.storage.objects import Change, Objects
@@ -135,16 +136,11 @@ class Indexer:
     def finish(self) -> None:
         self._retire_wrong_references()
         if gone := self._gone_receipts:
-            listed = (orjson.dumps(gone).decode(),)
-            subjects = (
-                "SELECT digest FROM entries WHERE receipt IN (SELECT value FROM json_each(?))"
-            )
+            listed = (as_list(gone),)
+            subjects = f"SELECT digest FROM entries WHERE receipt {AMONG}"
             self._touch(digest for (digest,) in self._db.execute(subjects, listed))
             for table, column in (("entries", "receipt"), ("terms", "receipt"), ("receipts", "id")):
-                self._db.execute(
-                    f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))",
-                    listed,
-                )
+                self._db.execute(f"DELETE FROM {table} WHERE {column} {AMONG}", listed)
         self._db.executemany(
             "DELETE FROM groups WHERE id = ? "
             "AND NOT EXISTS (SELECT 1 FROM runs WHERE grp = groups.id)",

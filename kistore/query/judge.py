@@ -9,6 +9,7 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.manifests.labels import NOTICE_FIELDS
 from kistore.query.runs import GroupRow, RunRow, run_row
+from kistore.query.schema import as_list
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.ranks import exclusions
 from kistore.trust import evidence
@@ -55,11 +56,16 @@ class Judge:
                ) AND subject IS NOT NULL)""",
             *REMOVALS,
             WITHDRAWN,
-            orjson.dumps(kept).decode(),
+            as_list(kept),
         )
         labels = {d: self.snapshot.label(d) for d in self.snapshot.with_term("notice", "")}
         imported = {d: label for d, label in labels.items() if label.keys() & set(NOTICE_FIELDS)}
         return Rulings(self.trust, found, imported)
+
+    @cached_property
+    def removed(self) -> set[str]:
+        """The runs that are retracted or superseded."""
+        return self.rulings.retracted | self.rulings.replacements.keys()
 
     def exclusions(self, digest: str, status: str, measured: bool = True) -> list[str]:
         rulings = self.rulings
@@ -105,7 +111,7 @@ class Judge:
         run, rerun = (run_row(self.snapshot, statement.spec[f]) for f in ("subject", "rerun"))
         if run is None or rerun is None:
             return "the run and its rerun must both be in the store"
-        if rerun.digest != run.digest and self.exclusions(rerun.digest, "passed"):
+        if rerun.digest != run.digest and rerun.digest in self.removed:
             return "the rerun was retracted or superseded"
         return evidence.rerun_objection(run, rerun, self.rulings.tolerance)
 

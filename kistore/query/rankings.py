@@ -1,73 +1,25 @@
-"""The groups that a reference leads to, as tables."""
+"""Groups as ranked tables."""
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from kistore.errors import NotFoundError
-from kistore.manifests import kinds
-from kistore.query import refs
+from kistore.query.groups import group_head, group_target, groups_of
 from kistore.query.judge import Judge
-from kistore.query.runs import GroupRow, RunRow, groups_where
-from kistore.query.snapshot import Snapshot
-from kistore.query.standings import Standings, contender_title, group_title
+from kistore.query.runs import RunRow
+from kistore.query.standings import Standings
 from kistore.query.testimony import explanation
-from kistore.ranking.measurement import metric_from_key
+from kistore.query.titles import contender_title
 from kistore.trust.evidence import LEVELS, is_stale
-from kistore.views.rankings import ExcludedRun, Group, GroupHead, RankedRun, Ranking
-
-_GROUPS_OF = {
-    refs.GROUP: "key = ?",
-    kinds.RUN: "id = (SELECT grp FROM objects WHERE digest = ?)",
-    kinds.WORKLOAD: "workload = ?",
-    kinds.SUITE: "workload = ?",
-    kinds.OPERATION: "operation = ?",
-    kinds.IMPLEMENTATION: "id IN (SELECT grp FROM runs WHERE implementation = ?)",
-    kinds.PROTOCOL: "protocol = ?",
-    kinds.ENVIRONMENT: "environment = ?",
-}
-RANKED_KINDS = frozenset(_GROUPS_OF)
+from kistore.views.rankings import ExcludedRun, Group, RankedRun, Ranking
 
 
-def groups_of(
-    snapshot: Snapshot, target: refs.Target | None, limit: int | None = None
-) -> tuple[int, list[GroupRow]]:
-    """How many groups `target` leads to, and the first `limit` of them."""
-    if target and target.kind not in _GROUPS_OF:
-        raise NotFoundError(
-            f"this {kinds.noun(target.kind)} has no ranking: name a run, comparison key, "
-            "workload, operation or implementation, or see `kistore serving`"
-        )
-    condition, values = (_GROUPS_OF[target.kind], [target.digest]) if target else ("1", [])
-    (total,) = snapshot.column(f"SELECT count(*) FROM groups WHERE {condition}", *values)
-    return total, groups_where(snapshot, condition, *values, limit=limit)
-
-
-def group_target(snapshot: Snapshot, ref: str | None) -> refs.Target | None:
-    return None if ref is None else refs.resolve(snapshot, ref, RANKED_KINDS)
-
-
-def ranking(judge: Judge, ref: str | None, limit: int | None) -> Ranking:
+def ranking(judge: Judge, ref: str | None, limit: int | None) -> tuple[Ranking, Iterator[Group]]:
+    """The ranking without its groups, and those one at a time."""
     target = group_target(judge.snapshot, ref)
     total, groups = groups_of(judge.snapshot, target, limit)
     focus = target.digest if target else None
-    return Ranking(total, [group_view(Standings(judge, row), limit, focus) for row in groups])
-
-
-def group_head(snapshot: Snapshot, group: GroupRow) -> GroupHead:
-    metric = metric_from_key(group.metric)
-    return GroupHead(
-        comparison_key=group.key,
-        title=group_title(snapshot, group),
-        hardware=snapshot.title(group.environment, kinds.ENVIRONMENT),
-        operation=group.operation,
-        workload=group.workload,
-        protocol=group.protocol,
-        environment=group.environment,
-        metric=metric and metric.metric,
-        statistic=metric and metric.statistic,
-        unit=metric and metric.unit,
-        direction=group.direction,
-    )
+    return Ranking(total, []), (group_view(Standings(judge, row), limit, focus) for row in groups)
 
 
 def group_view(standings: Standings, limit: int | None = None, focus: str | None = None) -> Group:

@@ -9,6 +9,7 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, short
 from kistore.manifests.files import files_in
 from kistore.manifests.labels import metadata_of
+from kistore.manifests.naming import default_name
 from kistore.query import refs
 from kistore.query.claims import claim_view, runs_of
 from kistore.query.judge import Judge
@@ -76,13 +77,12 @@ def run_view(standings: Standings, run: RunRow) -> RunView:
 
 def _serving_view(judge: Judge, common: dict[str, Any]) -> ServingRunView:
     digest, spec = common["digest"], common["manifest"]["spec"]
-    (cohort,) = judge.snapshot.column("SELECT cohort FROM serving_runs WHERE digest = ?", digest)
     return ServingRunView(
         **common,
         status=spec["status"],
         observed_at=spec["observedAt"],
         stale=is_stale(spec["observedAt"]),
-        cohort_key=cohort,
+        cohort_key=judge.snapshot.cohort(digest),
         excluded=judge.exclusions(digest, spec["status"]),
         notices=notices(judge, digest),
         replacement=judge.rulings.replacements.get(digest),
@@ -91,7 +91,7 @@ def _serving_view(judge: Judge, common: dict[str, Any]) -> ServingRunView:
 
 def _common(judge: Judge, kind: str, digest: str) -> dict[str, Any]:
     snapshot = judge.snapshot
-    itself, label = snapshot.part(digest, kind), snapshot.label(digest)
+    itself, label = part_of(snapshot, digest, kind), snapshot.label(digest)
     data = snapshot.data(digest)
     parts = parts_of(snapshot, kind, itself.spec) if itself.spec else {}
     implementation = parts.get("implementation") or parts.get("stack") or itself
@@ -116,12 +116,18 @@ def _common(judge: Judge, kind: str, digest: str) -> dict[str, Any]:
     }
 
 
+def part_of(snapshot: Snapshot, digest: str, expected: str) -> Part:
+    kind = snapshot.kind(digest) or expected
+    name = snapshot.label(digest).get("name") or default_name(kind, digest)
+    return Part(digest, kind, name, snapshot.title(digest, kind), snapshot.spec(digest))
+
+
 def parts_of(snapshot: Snapshot, kind: str, spec: Json) -> dict[str, Part]:
     """What an object points at, and what those point at, by role."""
     parts: dict[str, Part] = {}
     for pointer, target in kinds.references(kind, spec):
         if not pointer.is_list:
-            parts[pointer.role] = snapshot.part(target, pointer.kinds[0])
+            parts[pointer.role] = part_of(snapshot, target, pointer.kinds[0])
     for part in list(parts.values()):
         if part.spec is not None:
             # The workload comes later than the implementation, so its operation is the run's.

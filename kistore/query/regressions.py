@@ -11,7 +11,7 @@ from kistore.query.baselines import Baselines, Benchmark, is_measured, same_revi
 from kistore.query.comparison import differing
 from kistore.query.runs import GroupRow, RunRow
 from kistore.query.snapshot import Snapshot
-from kistore.query.standings import run_title
+from kistore.query.titles import run_title
 from kistore.ranking.measurement import metric_from_key
 from kistore.ranking.regression import Reading, Trial, judge_suite, worsening
 from kistore.views.regressions import CheckedBenchmark, CheckResult, VanishedBenchmark

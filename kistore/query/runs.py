@@ -1,10 +1,10 @@
 """Runs and groups as the cache holds them."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.measurement import Direction, metric_from_key
-from kistore.views.records import Primary
 
 
 class GroupRow(NamedTuple):
@@ -54,6 +54,12 @@ def groups_where(
     return list(map(GroupRow._make, rows))
 
 
+def every_group(snapshot: Snapshot) -> Iterator[GroupRow]:
+    """One at a time: a large store has too many to hold."""
+    rows = snapshot.db.execute(f"SELECT {_GROUP_COLUMNS} FROM groups ORDER BY {GROUP_ORDER}")
+    return map(GroupRow._make, rows)
+
+
 def group_row(snapshot: Snapshot, group: int) -> GroupRow:
     return groups_where(snapshot, "id = ?", group)[0]
 
@@ -70,9 +76,3 @@ def run_row(snapshot: Snapshot, digest: str) -> RunRow | None:
         (digest,),
     ).fetchone()
     return RunRow._make(row) if row else None
-
-
-def primary_view(group: GroupRow, run: RunRow) -> Primary | None:
-    if (metric := metric_from_key(group.metric)) is None:
-        return None
-    return Primary(*metric, run.value, metric.direction, run.low, run.high, run.samples)

@@ -1,15 +1,19 @@
 """Rankings with one row a series, so that many runs of one kernel cannot win on a lucky draw."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from statistics import geometric_mean, median
 
 from kistore.manifests import kinds
+from kistore.query.groups import group_target, groups_of
 from kistore.query.judge import Judge
-from kistore.query.rankings import group_target, group_view, groups_of
+from kistore.query.rankings import group_view
 from kistore.query.runs import GroupRow, RunRow
 from kistore.query.series import series_of
-from kistore.query.standings import Standings, contender_title
+from kistore.query.standings import Standings
+from kistore.query.titles import contender_title
 from kistore.ranking.ranks import ties
 from kistore.ranking.statistics import median_interval
 from kistore.views.rankings import Group, SeriesRanking, SeriesRun, SeriesSummary
@@ -41,17 +45,23 @@ def _standing_for(runs: list[RunRow]) -> RunRow:
     return nearest._replace(value=middle, low=low, high=high)
 
 
-def series_ranking(judge: Judge, ref: str | None, limit: int | None) -> SeriesRanking:
+def series_ranking(
+    judge: Judge, ref: str | None, limit: int | None
+) -> tuple[SeriesRanking, Iterator[Group]]:
+    """The ranking without its groups, and those one at a time."""
     target = group_target(judge.snapshot, ref)
     is_operation = target is not None and target.kind == kinds.OPERATION
     total, groups = groups_of(judge.snapshot, target, None if is_operation else limit)
-    standings = [SeriesStandings(judge, group) for group in groups]
+    standings: Iterable[SeriesStandings] = (SeriesStandings(judge, group) for group in groups)
     by_metric = defaultdict(list)
-    for each in standings if is_operation else ():
-        if len(each.series) > 1:
-            by_metric[each.group.metric].append(each)
+    if is_operation:
+        standings = list(standings)
+        for each in standings:
+            if len(each.series) > 1:
+                by_metric[each.group.metric].append(each)
     summary = [row for metric in sorted(by_metric) for row in _summary(by_metric[metric])]
-    return SeriesRanking(total, [_view(each, limit) for each in standings[:limit]], summary)
+    views = (_view(each, limit) for each in islice(standings, limit))
+    return SeriesRanking(total, [], summary), views
 
 
 def _view(standings: SeriesStandings, limit: int | None) -> Group:

@@ -48,10 +48,9 @@ class Served(NamedTuple):
 def served(judge: Judge, digest: str) -> Served:
     snapshot = judge.snapshot
     spec = snapshot.spec(digest) or {}
-    (cohort,) = snapshot.column("SELECT cohort FROM serving_runs WHERE digest = ?", digest)
     return Served(
         digest,
-        cohort,
+        snapshot.cohort(digest),
         _title(snapshot, digest, spec["configurationDigest"]),
         spec,
         snapshot.spec(spec["modelDigest"]),

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -13,12 +13,11 @@ from kistore.errors import StoreError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import PREFIX, Json
 from kistore.manifests.labels import Entry, current_label
-from kistore.manifests.naming import default_name, default_title
+from kistore.manifests.naming import default_title
 from kistore.manifests.receipts import label_in
 from kistore.query.schema import AMONG, as_list
 from kistore.storage import layout
 from kistore.storage.objects import TREE, Objects
-from kistore.views.records import Part
 
 _REMEMBERED = 20_000
 
@@ -98,17 +97,30 @@ def labels_in(db: sqlite3.Connection, digests: Iterable[str]) -> defaultdict[str
 class Snapshot:
     def __init__(self, db: sqlite3.Connection, files: Files, commit: str | None) -> None:
         self.db, self.files, self.commit = db, files, commit
-        self.stored = lru_cache(_REMEMBERED)(self._stored)
+        self._known: dict[str, tuple[Stored | None, Json]] = {}
         self.spec = lru_cache(_REMEMBERED)(self._spec)
-        self.label = lru_cache(_REMEMBERED)(self._label)
 
     def column(self, query: str, *values: Any) -> list[Any]:
         return [row[0] for row in self.db.execute(query, values)]
 
-    def _stored(self, digest: str) -> Stored | None:
-        query = "SELECT kind, oid, grp, spec FROM objects WHERE digest = ? AND sound"
-        row = self.db.execute(query, (digest,)).fetchone()
-        return Stored(*row) if row else None
+    def look_up(self, digests: Collection[str]) -> None:
+        """For objects that will be asked for in turn: one query is far quicker than many."""
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        if unknown := [digest for digest in digests if digest not in self._known]:
+            stored, labels = stored_in(self.db, unknown), labels_in(self.db, unknown)
+            self._known |= {digest: (stored.get(digest), labels[digest]) for digest in unknown}
+
+    def _about(self, digest: str) -> tuple[Stored | None, Json]:
+        if digest not in self._known:
+            self.look_up([digest])
+        return self._known[digest]
+
+    def stored(self, digest: str) -> Stored | None:
+        return self._about(digest)[0]
+
+    def label(self, digest: str) -> Json:
+        return self._about(digest)[1]
 
     def among(self, table: Literal["objects", "entries"], digests: Iterable[str]) -> set[str]:
         """Those of `digests` that are stored, or labelled: one query, however many they are."""
@@ -142,9 +154,6 @@ class Snapshot:
     def entries(self, digest: str) -> list[Entry]:
         return entries_in(self.db, [digest])[digest]
 
-    def _label(self, digest: str) -> Json:
-        return current_label(self.entries(digest))
-
     def with_term(self, field: str, term: str) -> list[str]:
         query = "SELECT DISTINCT digest FROM terms WHERE field = ? AND term = ?"
         return self.column(query, field, term)
@@ -154,10 +163,11 @@ class Snapshot:
         title: str | None = label.get("title") or label.get("name")
         return title or default_title(self.kind(digest) or kind, digest, self.spec(digest))
 
-    def part(self, digest: str, expected: str) -> Part:
-        kind = self.kind(digest) or expected
-        name = self.label(digest).get("name") or default_name(kind, digest)
-        return Part(digest, kind, name, self.title(digest, kind), self.spec(digest))
+    def cohort(self, serving_run: str) -> str | None:
+        """None until its model and workload are in the store."""
+        query = "SELECT cohort FROM serving_runs WHERE digest = ?"
+        key: str | None = self.column(query, serving_run)[0]
+        return key
 
     def skipped_files(self) -> str | None:
         """A warning about the files that answers leave out."""

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.query.judge import Judge
-from kistore.query.runs import GroupRow, RunRow, primary_view, runs_in
-from kistore.query.snapshot import Snapshot
-from kistore.ranking.measurement import speedup
+from kistore.query.runs import GroupRow, RunRow, runs_in
+from kistore.query.titles import contender_title, run_title
+from kistore.ranking.measurement import metric_from_key, sign_of, speedup
 from kistore.ranking.ranks import in_shown_order, ties
-from kistore.views.records import Rival
-from kistore.views.writes import Placing
+from kistore.views.placings import Placing, Primary, Rival
 
 
 class Standings:
@@ -20,9 +18,9 @@ class Standings:
         self.direction = group.direction
         self.eligible: list[RunRow] = []
         self.excluded: list[RunRow] = []
-        withdrawn = judge.rulings.retracted | judge.rulings.replacements.keys()
+        removed = judge.removed
         for run in runs_in(self.snapshot, group.id):
-            stands = run.status == "passed" and run.digest not in withdrawn
+            stands = run.status == "passed" and run.digest not in removed
             (self.eligible if stands else self.excluded).append(run)
         self.excluded.sort(key=lambda run: run.digest)
         self.ties = ties(self.eligible, self.direction)
@@ -71,7 +69,7 @@ class Standings:
         return self.best_of([run for run in self.eligible if run.implementation in baselines])
 
     def best_of(self, runs: list[RunRow]) -> RunRow | None:
-        sign = 1 if self.direction == "lower" else -1
+        sign = sign_of(self.direction)
         return min(runs, key=lambda run: (sign * run.value, run.digest), default=None)
 
     def speedup(self, run: RunRow, other: RunRow | None) -> float | None:
@@ -97,23 +95,7 @@ class Standings:
         )
 
 
-def contender_title(snapshot: Snapshot, run: RunRow) -> str:
-    """What a run is called among its rivals: its implementation, else its own title."""
-    is_known = snapshot.stored(run.implementation) or "name" in snapshot.label(run.implementation)
-    if is_known or "name" not in snapshot.label(run.digest):
-        return snapshot.title(run.implementation, kinds.IMPLEMENTATION)
-    return snapshot.title(run.digest, kinds.RUN)
-
-
-def group_title(snapshot: Snapshot, group: GroupRow) -> str:
-    workload = snapshot.title(group.workload, kinds.WORKLOAD)
-    operation = snapshot.title(group.operation, kinds.OPERATION) if group.operation else ""
-    return workload if operation in workload else f"{operation} · {workload}"
-
-
-def run_title(snapshot: Snapshot, group: GroupRow, run: RunRow) -> str:
-    title: str | None = snapshot.label(run.digest).get("title")
-    if title:
-        return title
-    implementation = snapshot.title(run.implementation, kinds.IMPLEMENTATION)
-    return f"{implementation} · {group_title(snapshot, group)}"
+def primary_view(group: GroupRow, run: RunRow) -> Primary | None:
+    if (metric := metric_from_key(group.metric)) is None:
+        return None
+    return Primary(*metric, run.value, metric.direction, run.low, run.high, run.samples)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, canonical, dig
 from kistore.query.judge import Judge
-from kistore.query.rankings import groups_of
 from kistore.query.records import project_title, sources_of
-from kistore.query.runs import primary_view
-from kistore.query.standings import Standings, contender_title
+from kistore.query.runs import every_group
+from kistore.query.standings import Standings, primary_view
+from kistore.query.titles import contender_title
 from kistore.ranking.measurement import direction_of
 from kistore.trust.evidence import LEVELS
 
@@ -26,7 +26,7 @@ COLUMNS: dict[str, type] = {name: (_NUMBERS | _COUNTS).get(name, str) for name i
 def table_rows(judge: Judge) -> Iterator[Json]:
     """Every row has every column, in order."""
     blank = dict.fromkeys(COLUMNS)
-    for group in groups_of(judge.snapshot, None)[1]:
+    for group in every_group(judge.snapshot):
         for row in _group_rows(Standings(judge, group)):
             yield blank | row
     for digest in judge.snapshot.all_of(kinds.SERVING_RUN):
@@ -78,7 +78,6 @@ def _group_rows(standings: Standings) -> Iterator[Json]:
 def _serving_rows(judge: Judge, digest: str) -> Iterator[Json]:
     snapshot = judge.snapshot
     spec = snapshot.spec(digest) or {}
-    (cohort,) = snapshot.column("SELECT cohort FROM serving_runs WHERE digest = ?", digest)
     shared = {
         "digest": digest,
         "kind": kinds.SERVING_RUN,
@@ -89,7 +88,7 @@ def _serving_rows(judge: Judge, digest: str) -> Iterator[Json]:
         "implementation": snapshot.title(spec["configurationDigest"], kinds.CONFIGURATION),
         "hardware": spec["topology"]["acceleratorModel"],
         "excluded": " ".join(judge.exclusions(digest, spec["status"])) or None,
-        "comparisonKey": cohort,
+        "comparisonKey": snapshot.cohort(digest),
         "implementationDigest": spec["configurationDigest"],
         "workloadDigest": spec["workloadDigest"],
     } | _credit(judge, digest, dig(spec, "sourceNative", "source"))

@@ -21,9 +21,12 @@ def with_records(trees: TreeWriter, code: dict[str, Entry], records: str) -> str
 
 
 def merged_records(trees: TreeWriter, base: str | None, ours: str, theirs: str) -> str:
+    return merged_tree(trees, *map(trees.objects.records_at, (base, ours, theirs)))
+
+
+def merged_tree(trees: TreeWriter, base: str, ours: str, theirs: str) -> str:
     """Path by path, with no rename detection: to git, any two records look like a rename."""
-    sides = (Entry(TREE, trees.objects.records_at(commit)) for commit in (base, ours, theirs))
-    merged = _merge(trees, "", *sides)
+    merged = _merge(trees, "", *(Entry(TREE, tree) for tree in (base, ours, theirs)))
     return merged.oid if merged else trees.repo.empty_tree
 
 

@@ -21,6 +21,10 @@ _MOST_WORKERS = 4
 _FEW = 3
 
 
+def worker_count() -> int:
+    return min(os.cpu_count() or 1, _MOST_WORKERS)
+
+
 def chunks(objects: Objects, changes: Iterable[Change]) -> Iterator[list[Change]]:
     """At most CHUNK files at a time. Receipts may be a MiB each, so they count by their size."""
     pending = iter(changes)
@@ -53,7 +57,7 @@ def in_parallel(work: Callable[..., R], jobs: Iterable[Job]) -> Iterator[tuple[J
     """Each job with `work(*job)`, in order. A few jobs are not worth starting processes for."""
     pending = iter(jobs)
     first = list(islice(pending, _FEW))
-    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+    workers = worker_count()
     if len(first) < _FEW or workers < 2 or not _may_fork():
         yield from ((job, work(*job)) for job in chain(first, pending))
         return

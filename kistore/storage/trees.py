@@ -4,19 +4,14 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from kistore.errors import StoreError
-from kistore.progress import Progress, no_progress, tracked
 from kistore.storage.git import DURABLE, GitError, Repository
 from kistore.storage.objects import FILE, TREE, Entry, Objects
 
 if TYPE_CHECKING:
     import pygit2
-
-# From here on, one pack is quicker to write than loose objects, and a thirtieth of their size.
-BULK = 60
 
 _FALLBACK_IDENTITY = {"NAME": "kistore", "EMAIL": "kistore@localhost"}
 _ROLES = ("AUTHOR", "COMMITTER")
@@ -31,9 +26,8 @@ class Stamp(NamedTuple):
 
 
 class TreeWriter:
-    def __init__(self, objects: Objects, scratch: Path, lock: int) -> None:
+    def __init__(self, objects: Objects) -> None:
         self.objects, self.repo = objects, objects.repo
-        self._scratch, self._lock = scratch, lock
 
     @cached_property
     def _odb(self) -> "pygit2.Odb":
@@ -78,43 +72,6 @@ class TreeWriter:
             entries[name] = Entry(TREE, self.with_files(subtree, inner))
         return self.tree(entries)
 
-    def with_many_files(
-        self,
-        parent: str | None,
-        files: Mapping[str, bytes],
-        stamp: Stamp,
-        progress: Progress = no_progress,
-    ) -> str:
-        """As `with_files` on the tree of the commit `parent`, written as one pack."""
-        script, quarantine = self._scratch / "import", self._scratch / "objects"
-        (quarantine / "pack").mkdir(parents=True, exist_ok=True)
-        message = stamp.message.encode()
-        with script.open("wb") as out:
-            out.write(b"commit refs/kistore/import\nmark :1\n")
-            out.write(os.fsencode(f"author {stamp.author}\ncommitter {stamp.committer}\n"))
-            out.write(b"data %d\n%s\n" % (len(message), message))
-            if parent:
-                out.write(f"from {parent}\n".encode())
-            for path in tracked(sorted(files), progress, "Writing", len(files)):
-                data = files[path]
-                out.write(b"M 100644 inline %s\ndata %d\n%s\n" % (path.encode(), len(data), data))
-            out.write(b"\nget-mark :1\nreset refs/kistore/import\n\ndone\n")
-        # The pack is built aside, so that a killed import leaves nothing among git's objects.
-        escaped = str(self.repo.objects_dir).replace("\\", "\\\\").replace('"', '\\"')
-        aside = {
-            "GIT_OBJECT_DIRECTORY": str(quarantine),
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{escaped}"',
-        }
-        command = (*DURABLE, "-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--done")
-        progress("Packing", 0, None)
-        with script.open("rb") as source:
-            commit = self.repo.run(*command, stdin=source, env=aside, pass_fds=[self._lock])
-        packs = self.repo.objects_dir / "pack"
-        for file in sorted((quarantine / "pack").iterdir(), key=lambda f: f.suffix == ".idx"):
-            file.replace(packs / file.name)
-        flush_folder(packs)
-        return self.objects.tree_of(commit)
-
     def stamp(self, message: str) -> Stamp:
         env = _missing_identity(self.repo)
         author, committer = (self.repo.run("var", f"GIT_{role}_IDENT", env=env) for role in _ROLES)
@@ -155,11 +112,3 @@ def _missing_identity(repo: Repository) -> dict[str, str]:
             if not given:
                 env[variable] = fallback
     return env
-
-
-def flush_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

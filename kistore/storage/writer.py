@@ -11,8 +11,11 @@ from kistore.storage import journal, layout
 from kistore.storage.git import DURABLE, GitError
 from kistore.storage.locks import PATIENCE_SECONDS, IndexEdit, index_lock, write_lock
 from kistore.storage.objects import Change, Objects
-from kistore.storage.trees import BULK, Stamp, TreeWriter
+from kistore.storage.trees import Stamp, TreeWriter
 from kistore.storage.upkeep import tidy_objects
+
+# From here on, one pack is quicker to write than loose objects, and a thirtieth of their size.
+BULK = 60
 
 _ATTEMPTS = 20
 _UNFINISHED = {
@@ -41,7 +44,7 @@ class Writer:
         self.objects, self.repo = objects, objects.repo
         self._lock, self._progress = lock, progress
         self._scratch = self.repo.scratch_dir
-        self.trees = TreeWriter(objects, self._scratch, lock)
+        self.trees = TreeWriter(objects)
 
     def commit(self, plan: Callable[[str | None], Draft]) -> str | None:
         """Commit what `plan` asks for on top of HEAD, which it is given. None if nothing."""
@@ -89,7 +92,9 @@ class Writer:
     def _tree(self, head: str | None, draft: Draft, stamp: Stamp) -> str:
         files = {f"{layout.ROOT}/{path}": data for path, data in draft.files.items()}
         if len(files) >= BULK:
-            return self.trees.with_many_files(head, files, stamp, self._progress)
+            from kistore.storage.bulk import with_many_files
+
+            return with_many_files(self.trees, head, files, stamp, self._lock, self._progress)
         return self.trees.with_files(self.objects.tree_of(head), files)
 
     def _check_out(self, head: str | None, tree: str, commit: str | None, reason: str) -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from kistore.errors import NotFoundError, UsageError
@@ -9,7 +12,7 @@ from kistore.query.judge import Judge
 from kistore.store.base import Base, refuse_negative
 
 if TYPE_CHECKING:
-    from kistore.views.rankings import Ranking
+    from kistore.views.rankings import Group, Ranking
     from kistore.views.records import Citation, RecordView
 
 
@@ -51,16 +54,37 @@ class Reading(Base):
 
         With by="series" it is a SeriesRanking.
         """
+        groups: list[Group] = []
+        return replace(self._rank_each(groups.append, ref, by, limit, at), groups=groups)
+
+    def _rank_each(
+        self,
+        take: Callable[[Group], None],
+        ref: str | None,
+        by: str | None,
+        limit: int | None,
+        at: str | None,
+    ) -> Ranking:
+        """As `rank`, but each group goes to `take` and is not kept."""
         refuse_negative(limit=limit)
+        rank: Callable[[Judge, str | None, int | None], tuple[Ranking, Iterator[Group]]]
         if by == "series":
-            from kistore.query.series_rankings import series_ranking
-
-            return self._ask(lambda judge: series_ranking(judge, ref, limit), at)
-        if by is not None:
+            from kistore.query.series_rankings import series_ranking as rank
+        elif by is None:
+            from kistore.query.rankings import ranking as rank
+        else:
             raise UsageError(f'runs can be ranked by series, but not by "{by}"')
-        from kistore.query.rankings import ranking
+        taken = 0
 
-        return self._ask(lambda judge: ranking(judge, ref, limit), at)
+        def answer(judge: Judge) -> Ranking:
+            nonlocal taken  # A cache that proves damaged is rebuilt, and asked again.
+            rest, groups = rank(judge, ref, limit)
+            for group in islice(groups, taken, None):
+                take(group)
+                taken += 1
+            return rest
+
+        return self._ask(answer, at)
 
     def _completions(self, start: str) -> list[str]:
         from kistore.query.refs import completions

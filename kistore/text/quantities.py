@@ -1,8 +1,14 @@
 """Values, spreads and ratios as people read them."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from kistore.ranking.measurement import NANOSECONDS_IN
-from kistore.views.records import Primary, Rival, RunView
-from kistore.views.writes import Placing
+
+if TYPE_CHECKING:
+    from kistore.views.placings import Placing, Primary, Rival
+    from kistore.views.records import RunView
 
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 _BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"))

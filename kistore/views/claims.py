@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kistore.views.rankings import GroupHead
+from kistore.views.groups import GroupHead
 from kistore.views.records import RecordView
 
 

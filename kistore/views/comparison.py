@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kistore.views.records import Primary
+from kistore.views.placings import Primary
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kistore.ranking.measurement import Direction
+from kistore.views.groups import GroupHead
 
 
 @dataclass(frozen=True)
@@ -33,23 +33,6 @@ class ExcludedRun:
     implementation: str
     title: str
     reasons: list[str]
-
-
-@dataclass(frozen=True)
-class GroupHead:
-    """What the runs of a group share. The key is None until the workload is in the store."""
-
-    comparison_key: str | None
-    title: str
-    hardware: str
-    operation: str | None
-    workload: str
-    protocol: str
-    environment: str
-    metric: str | None
-    statistic: str | None
-    unit: str | None
-    direction: Direction
 
 
 @dataclass(frozen=True)

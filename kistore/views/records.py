@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kistore.manifests.canonical import Json
-from kistore.ranking.measurement import Direction
+from kistore.views.placings import Primary, Rival
 from kistore.views.trust import Attestation
 
 
@@ -35,30 +35,6 @@ class Artifact:
     uri: str | None
     size_bytes: int | None
     stored: bool
-
-
-@dataclass(frozen=True)
-class Primary:
-    """A run's primary measurement. `low` and `high` bound its 95% interval."""
-
-    metric: str
-    statistic: str
-    unit: str
-    value: float
-    direction: Direction
-    low: float | None
-    high: float | None
-    samples: int | None
-
-
-@dataclass(frozen=True)
-class Rival:
-    """Another run of the group. `speedup` is how many times better this run is than it."""
-
-    digest: str
-    title: str
-    value: float
-    speedup: float | None
 
 
 @dataclass(frozen=True)

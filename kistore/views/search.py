@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kistore.ranking.measurement import Direction
-from kistore.views.rankings import GroupHead
+from kistore.views.groups import GroupHead
 
 
 @dataclass(frozen=True)

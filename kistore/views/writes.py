@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kistore.views.records import Primary, Rival
+from kistore.views.placings import Placing
 
 
 @dataclass(frozen=True)
@@ -15,19 +15,6 @@ class ObjectId:
 class Skipped:
     item: str
     reason: str
-
-
-@dataclass(frozen=True)
-class Placing:
-    """Where a run stands in its group."""
-
-    digest: str
-    title: str
-    primary: Primary | None
-    rank: int | None
-    group_size: int
-    baseline: Rival | None
-    excluded: list[str]
 
 
 @dataclass(frozen=True)

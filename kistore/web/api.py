@@ -10,9 +10,10 @@ from kistore.errors import NotFoundError, UsageError
 from kistore.manifests.canonical import Json
 from kistore.query import serving_terms
 from kistore.query.comparison import comparison
+from kistore.query.groups import group_target, groups_of
 from kistore.query.history import history
 from kistore.query.judge import Judge
-from kistore.query.rankings import group_target, group_view, groups_of
+from kistore.query.rankings import group_view
 from kistore.query.records import subject_of, view_of
 from kistore.query.search.finding import search
 from kistore.query.search.language import parse

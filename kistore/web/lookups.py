@@ -1,14 +1,10 @@
 """What pages ask of the cache and no command does. No other file of `web` holds SQL."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from kistore.errors import NotFoundError
 from kistore.query.runs import GroupRow, RunRow, groups_where
 from kistore.query.snapshot import Snapshot
-
-
-def every_group(snapshot: Snapshot) -> Iterable[GroupRow]:
-    return groups_where(snapshot, "1")
 
 
 def group_name(snapshot: Snapshot, group: GroupRow) -> str:
@@ -32,9 +28,12 @@ def ungrouped_objects(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     )
 
 
-def facets_by_part(snapshot: Snapshot) -> Iterator[tuple[str, str | int, str]]:
-    """Each field, term and digest, with those of one digest together."""
-    return snapshot.db.execute("SELECT field, term, digest FROM facets ORDER BY 3")
+def parts_of_runs(snapshot: Snapshot) -> Iterator[str]:
+    """Every digest that a kernel run names, stored or not, and the operations of those runs."""
+    columns = ("operation", "workload", "protocol", "environment")
+    shared = " UNION ".join(f"SELECT {column} FROM groups" for column in columns)
+    rows = snapshot.db.execute(f"{shared} UNION SELECT implementation FROM runs")
+    return (digest for (digest,) in rows if digest)
 
 
 def totals(snapshot: Snapshot) -> dict[str, int]:

@@ -5,8 +5,6 @@ It has an entry for every run, so it is made in pieces and never held whole.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
-from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -16,6 +14,7 @@ from kistore.manifests.canonical import Json, hex_of, short
 from kistore.manifests.spellings import OTHER_DTYPE_NAMES
 from kistore.query.records import sources_of
 from kistore.query.runs import RunRow
+from kistore.query.search.facets import of_part
 from kistore.query.search.finding import found_run
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
@@ -60,7 +59,7 @@ def index_pieces(snapshot: Snapshot, runs: Iterable[str]) -> Iterator[bytes]:
 
 def run_entries(standings: Standings) -> Iterator[str]:
     """The JSON of each run of a group, in the order that a search lists them."""
-    for run in chain((run for _, run in standings.ordered()), standings.excluded):
+    for run in standings.listed():
         yield _as_json(_run_entry(standings, run))
 
 
@@ -92,9 +91,10 @@ def _run_entry(standings: Standings, run: RunRow) -> Json:
 
 
 def _part_entries(snapshot: Snapshot) -> Iterator[str]:
-    for digest, rows in groupby(lookups.facets_by_part(snapshot), itemgetter(2)):
+    for digest in lookups.parts_of_runs(snapshot):
         facets = defaultdict(list)
-        for field, term, _ in rows:
+        found = of_part(digest, snapshot.stored(digest), snapshot.label(digest))
+        for field, term in dict.fromkeys(found):
             if field == "word" or field in _PART_FILTERS or field.startswith("axis "):
                 facets[field].append(term)
         if facets:

@@ -12,11 +12,11 @@ from urllib.parse import urlencode, urlsplit
 from kistore.errors import KistoreError, StoreError
 from kistore.manifests.limits import MIB
 from kistore.query.judge import Judge
+from kistore.query.runs import every_group
 from kistore.query.standings import Standings
 from kistore.text.words import plain_lines
 from kistore.web import NO_EXTRA, api
 from kistore.web.directory import Directory
-from kistore.web.lookups import every_group
 from kistore.web.pages.lists import error_page
 from kistore.web.pages.routes import content_for
 from kistore.web.pages.visit import Query, Visit

@@ -3,6 +3,8 @@ import shutil
 import pytest
 
 from kistore import Store, StoreError
+from kistore.progress import no_progress
+from kistore.storage.bulk import SHARE, with_many_files
 from kistore.storage.git import open_repository
 from kistore.storage.objects import Objects
 from kistore.storage.writer import writing
@@ -53,12 +55,13 @@ def test_the_users_own_changes_stay_as_they_were(store, count):
     assert_sound(store)
 
 
-def test_the_bulk_path_writes_the_same_tree_as_the_plain_one(published):
-    files = {f"records/runs/{n:02x}/0/{n}.json": b"%d" % n for n in range(90, 170)}
+@pytest.mark.parametrize("count", [80, 2 * SHARE])
+def test_the_bulk_path_writes_the_same_tree_as_the_plain_one(published, count):
+    files = {f"records/runs/{n % 7:02x}/0/{n}.json": b"%d" % (n % 50) for n in range(count)}
     repo = open_repository(published.path)
     with Objects(repo) as objects, writing(objects) as writer:
         head, trees = repo.resolve("HEAD"), writer.trees
-        packed = trees.with_many_files(head, files, trees.stamp("Test"))
+        packed = with_many_files(trees, head, files, trees.stamp("Test"), 2, no_progress)
         assert packed == trees.with_files(objects.tree_of(head), files)
 
 

@@ -10,7 +10,8 @@ from kistore.query.runs import RunRow, group_row
 from kistore.query.search.conditions import known_values, meeting
 from kistore.query.search.language import AXIS, Term
 from kistore.query.search.postings import Postings
-from kistore.query.standings import Standings, contender_title, group_title, run_title
+from kistore.query.standings import Standings
+from kistore.query.titles import contender_title, group_title, run_title
 from kistore.ranking.measurement import metric_from_key
 from kistore.trust.evidence import LEVELS, is_stale
 from kistore.views.search import FoundRun, SearchResult

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from kistore.manifests.canonical import dig
+from kistore.query.groups import group_head
 from kistore.query.judge import Judge
-from kistore.query.rankings import group_head
 from kistore.query.runs import RunRow
 from kistore.query.search import deployment
 from kistore.query.search.conditions import RELATIONS, fields_of, fits
@@ -44,8 +44,7 @@ def resolve(judge: Judge, terms: list[Term], limit: int | None) -> Resolution:
 
 def _standing(matches: Matches) -> list[tuple[int, str]]:
     """The groups in which a match still stands, with their workloads."""
-    snapshot, rulings = matches.judge.snapshot, matches.judge.rulings
-    gone = filter(None, map(snapshot.stored, rulings.retracted | rulings.replacements.keys()))
+    gone = filter(None, map(matches.judge.snapshot.stored, matches.judge.removed))
     doubtful = {stored.group for stored in gone}
     return [
         (group, workload)

@@ -3,7 +3,7 @@
 import json
 
 from kistore.manifests.canonical import PREFIX, Json
-from kistore.query.rankings import RANKED_KINDS
+from kistore.query.groups import RANKED_KINDS
 from kistore.query.records import bundle_of
 from kistore.query.refs import COHORT
 from kistore.storage.layout import KIND_IN

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig
-from kistore.query.rankings import groups_of
+from kistore.query.groups import groups_of
 from kistore.query.refs import Target
 from kistore.query.runs import GroupRow
 from kistore.query.search.finding import found_run
 from kistore.query.series import series_of
-from kistore.query.standings import contender_title
+from kistore.query.titles import contender_title
 from kistore.ranking.measurement import metric_from_key
 from kistore.views.records import RecordView
 from kistore.views.search import FoundRun

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kistore.manifests import kinds
 from kistore.query.refs import COHORT
-from kistore.query.runs import runs_in
+from kistore.query.runs import every_group, runs_in
 from kistore.web import lookups
 from kistore.web.addresses import address, group_address, sibling
 from kistore.web.directory import Directory
@@ -17,7 +17,7 @@ def every_path(directory: Directory) -> Iterator[str]:
     """A group's pages are together, so that it is ranked once."""
     snapshot = directory.snapshot
     yield from (*_FIXED, *STATIC_FILES)
-    for group in lookups.every_group(snapshot):
+    for group in every_group(snapshot):
         yield from _with_siblings(group_address(snapshot, group), "kipack")
         for run in runs_in(snapshot, group.id):
             yield from _with_siblings(address(kinds.RUN, run.digest), "json", "svg")
