@@ -8,8 +8,8 @@ from kistore.actions.add import add_batch
 from kistore.errors import InputError
 from kistore.formats.batch import Batch, Origin
 from kistore.formats.context import Reading
+from kistore.formats.harness.result import Harness, Result
 from kistore.formats.options import options_from
-from kistore.formats.result import Harness, Result
 from kistore.manifests import kinds
 from kistore.query.records import view_of
 from kistore.query.refs import Target

@@ -80,7 +80,7 @@ class Input:
         try:
             return self.path.open("rb")
         except OSError as error:
-            raise self.refuse(f"cannot be read: {error.strerror}") from None
+            raise unreadable(self.name, error) from None
 
     @cached_property
     def head_bytes(self) -> bytes:
@@ -140,6 +140,10 @@ class Input:
         return text
 
 
+def unreadable(name: object, error: OSError) -> InputError:
+    return InputError(f"{name}: cannot be read: {error.strerror}")
+
+
 def open_input(name: str) -> Input:
     """A file, a pipe, or - for standard input."""
     if name == "-":
@@ -150,4 +154,4 @@ def open_input(name: str) -> Input:
             return Input(name, Path(name))
         return Input(name, data=Path(name).read_bytes())  # A pipe can be read only once.
     except OSError as error:
-        raise InputError(f"{name}: cannot be read: {error.strerror}") from None
+        raise unreadable(name, error) from None

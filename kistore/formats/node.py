@@ -5,12 +5,19 @@ from typing import Any
 
 from kistore.errors import InputError
 from kistore.formats.batch import Origin
-from kistore.manifests.breach import quoted
+from kistore.manifests.breach import Location, quoted
 
 
 class Node:
-    def __init__(self, value: Any, origin: Origin) -> None:
-        self.value, self.origin = value, origin
+    __slots__ = ("_path", "_root", "value")
+
+    def __init__(self, value: Any, origin: Origin, path: Location = ()) -> None:
+        """The value is at `path` below `origin`. The two are joined late, as few nodes need it."""
+        self.value, self._root, self._path = value, origin, path
+
+    @property
+    def origin(self) -> Origin:
+        return self._root.at(*self._path)
 
     def refuse(self, expected: str) -> InputError:
         return self.origin.refuse(f"must be {expected} (found {quoted(self.value)})")
@@ -18,18 +25,20 @@ class Node:
     def fields(self) -> dict[str, "Node"]:
         if not isinstance(self.value, dict):
             raise self.refuse("an object")
-        return {key: Node(value, self.origin.at(key)) for key, value in self.value.items()}
+        return {
+            key: Node(value, self._root, (*self._path, key)) for key, value in self.value.items()
+        }
 
     def get(self, *path: str) -> "Node | None":
         """None where a step is absent or null."""
-        node = self
+        value, reached = self.value, self._path
         for key in path:
-            if not isinstance(node.value, dict):
-                raise node.refuse("an object")
-            if node.value.get(key) is None:
+            if not isinstance(value, dict):
+                raise Node(value, self._root, reached).refuse("an object")
+            if (value := value.get(key)) is None:
                 return None
-            node = Node(node.value[key], node.origin.at(key))
-        return node
+            reached += (key,)
+        return Node(value, self._root, reached)
 
     def __getitem__(self, key: str) -> "Node":
         if (node := self.get(key)) is None:
@@ -39,7 +48,9 @@ class Node:
     def items(self) -> list["Node"]:
         if not isinstance(self.value, list):
             raise self.refuse("a list")
-        return [Node(value, self.origin.at(index)) for index, value in enumerate(self.value)]
+        return [
+            Node(value, self._root, (*self._path, index)) for index, value in enumerate(self.value)
+        ]
 
     def text(self) -> str:
         if not isinstance(self.value, str):
@@ -48,6 +59,8 @@ class Node:
 
     def number(self) -> float:
         """May be NaN or infinite."""
+        if type(self.value) is float:
+            return self.value
         if isinstance(self.value, bool) or not isinstance(self.value, int | float):
             raise self.refuse("a number")
         if isinstance(self.value, int) and self.value.bit_length() > 1000:
@@ -69,3 +82,6 @@ class Node:
 
     def items_at(self, *path: str) -> list["Node"]:
         return node.items() if (node := self.get(*path)) else []
+
+    def numbers_at(self, *path: str) -> list[float]:
+        return [item.number() for item in self.items_at(*path)]

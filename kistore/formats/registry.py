@@ -1,8 +1,8 @@
 """The formats that `add` reads. Each is the module of its name, loaded only when it is needed.
 
-Every module has `read(source: Input, reading: Reading)`. Those in DOCUMENTS also have
-`matches(document)`, given the file's first JSON document; those in FOLDERS have
-`matches_folder(path)` and `read_folder(path, reading)`; those in TABLES, `matches(source)`.
+Every module has `matches`, given a table's `Input` or else the file's first document, and
+`read(source: Input, reading: Reading)`. Those in HARNESSES have `read_document(document: Node,
+reading)` instead of `read`. Those in FOLDERS also have `read_folder(path, reading)`.
 """
 
 from importlib import import_module
@@ -10,19 +10,16 @@ from types import ModuleType
 
 from kistore.errors import UsageError, suggestion
 
-DOCUMENTS = (
-    "catalog",
-    "google-benchmark",
-    "nvbench",
-    "pytest-benchmark",
-    "hyperfine",
-    "pyperf",
-    "flashinfer",
-    "kernelbench",
-)
-FOLDERS = ("kernelbench", "flashinfer")
+HARNESSES = ("google-benchmark", "nvbench", "pytest-benchmark", "hyperfine", "pyperf", "flashinfer")
+# Both in the order in which they are tried.
+DOCUMENTS = ("manifests", "catalog", *HARNESSES, "kernelbench")
 TABLES = ("liger", "csv", "triton")
-FORMATS = ("manifests", *DOCUMENTS, *TABLES)
+FORMATS = (*DOCUMENTS, *TABLES)
+# Each with the subfolders that it is known by, so that no reader is loaded to look at a folder.
+FOLDERS = {
+    "kernelbench": ("KernelBench", "results/timing"),
+    "flashinfer": ("traces", "definitions"),
+}
 
 
 def reader(name: str) -> ModuleType:

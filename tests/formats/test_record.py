@@ -8,7 +8,7 @@ import cbor2
 import pytest
 
 from kistore import InputError, Store, StoreError, UsageError
-from kistore.formats.units import known_unit
+from kistore.formats.harness.units import known_unit
 from kistore.ranking.statistics import mean_interval, median_interval, t_above
 from tests.support import assert_sound, cli, commit_all, git
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, get_args, get_type_hints
 
 from kistore.formats.context import Reading
+from kistore.formats.harness.result import Harness, Machine, Result
 from kistore.formats.inputs import Input
-from kistore.formats.result import Harness, Machine, Result
 from kistore.formats.table import (
     Cell,
     Numbers,

@@ -8,12 +8,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from kistore.errors import InputError
 from kistore.formats.context import Reading
 from kistore.formats.documents import documents
-from kistore.formats.inputs import Input
+from kistore.formats.folders import inputs_in
+from kistore.formats.harness.result import Extra, Harness, Machine, Result
+from kistore.formats.inputs import unreadable
 from kistore.formats.node import Node
-from kistore.formats.result import Extra, Harness, Machine, Result
 from kistore.manifests.canonical import Json
 
 _STATUSES = (
@@ -37,22 +37,13 @@ def matches(document: Any) -> bool:
     return isinstance(document, dict) and "definition" in document and "workload" in document
 
 
-def matches_folder(path: Path) -> bool:
-    try:
-        return (path / "traces").is_dir() and (path / "definitions").is_dir()
-    except OSError:
-        return False
-
-
 def read_folder(path: Path, reading: Reading) -> None:
-    from kistore.formats.reading import inputs_in
-
     traces = path / "traces" if (path / "traces").is_dir() else path
     if traces != path:
         try:
             others = sorted(set(path.iterdir()) - {traces})
         except OSError as error:
-            raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+            raise unreadable(path, error) from None
         for other in others:
             if other.name in _NOT_RESULTS:
                 reading.batch.skip(other, "holds no results; the traces name what they measured")
@@ -61,34 +52,33 @@ def read_folder(path: Path, reading: Reading) -> None:
     for number, source in enumerate(inputs_in(traces, reading.batch)):
         reading.progress("Reading traces", number, None)
         if source.head.strip():
-            read(source, reading)
+            for document, origin in documents(source):
+                read_document(Node(document, origin), reading)
         else:
             reading.batch.skip(source.name, "holds no trace")
 
 
-def read(source: Input, reading: Reading) -> None:
-    for document, origin in documents(source):
-        trace = Node(document, origin)
-        name, parameters = trace["definition"].text(), _parameters(trace["workload"])
-        if (evaluation := trace.get("evaluation")) is None:
-            reading.batch.skip(origin, "describes a workload and has no evaluation")
-            continue
-        timestamp = evaluation.get("timestamp")
-        result = Result(
-            origin,
-            name,
-            Harness("flashinfer-bench"),
-            parameters=parameters,
-            implementation=trace["solution"].text(),
-            status=_status(evaluation["status"]),
-            unit="ms",
-            machine=_machine(evaluation),
-            observed_at=timestamp.time() if timestamp else None,
-        )
-        _add_correctness(evaluation, result)
-        if result.status == "passed":
-            _add_performance(evaluation["performance"], result)
-        reading.add(result)
+def read_document(trace: Node, reading: Reading) -> None:
+    name, parameters = trace["definition"].text(), _parameters(trace["workload"])
+    if (evaluation := trace.get("evaluation")) is None:
+        reading.batch.skip(trace.origin, "describes a workload and has no evaluation")
+        return
+    timestamp = evaluation.get("timestamp")
+    result = Result(
+        trace.origin,
+        name,
+        Harness("flashinfer-bench"),
+        parameters=parameters,
+        implementation=trace["solution"].text(),
+        status=_status(evaluation["status"]),
+        unit="ms",
+        machine=_machine(evaluation),
+        observed_at=timestamp.time() if timestamp else None,
+    )
+    _add_correctness(evaluation, result)
+    if result.status == "passed":
+        _add_performance(evaluation["performance"], result)
+    reading.add(result)
 
 
 def _status(node: Node) -> str:

@@ -8,10 +8,8 @@ from typing import Any
 
 from kistore.errors import InputError
 from kistore.formats.context import Reading
-from kistore.formats.documents import documents
-from kistore.formats.inputs import Input
+from kistore.formats.harness.result import Extra, Harness, Result
 from kistore.formats.node import Node
-from kistore.formats.result import Extra, Harness, Result
 
 _STATISTICS = {"mean": "mean", "median": "median", "stddev": "std"}
 _SETTINGS = ("min_time", "min_warmup_time", "iterations", "repeats")
@@ -56,17 +54,15 @@ def matches(document: Any) -> bool:
     )
 
 
-def read(source: Input, reading: Reading) -> None:
-    for value, origin in documents(source):
-        document = Node(value, origin)
-        rows = document["benchmarks"].items()
-        if not rows:
-            reading.batch.skip(origin, "it lists no benchmarks")
-        for benchmark in _benchmarks(rows, reading):
-            if benchmark.repetitions or "mean" in benchmark.aggregates:
-                reading.add(_result(benchmark, document["context"], reading))
-            else:
-                reading.batch.skip(benchmark.name, "it has neither repetitions nor a mean")
+def read_document(document: Node, reading: Reading) -> None:
+    rows = document["benchmarks"].items()
+    if not rows:
+        reading.batch.skip(document.origin, "it lists no benchmarks")
+    for benchmark in _benchmarks(rows, reading):
+        if benchmark.repetitions or "mean" in benchmark.aggregates:
+            reading.add(_result(benchmark, document["context"], reading))
+        else:
+            reading.batch.skip(benchmark.name, "it has neither repetitions nor a mean")
 
 
 def _benchmarks(rows: list[Node], reading: Reading) -> list[_Benchmark]:

@@ -5,12 +5,9 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from kistore.formats.context import Reading
-from kistore.formats.documents import documents
-from kistore.formats.inputs import Input
+from kistore.formats.harness.result import Extra, Harness, Result, statistics_in
 from kistore.formats.node import Node
-from kistore.formats.result import Extra, Harness, Result
 
-_STATISTICS = {"median": "median", "min": "minimum", "max": "maximum", "stddev": "std"}
 _UNITS = {"second": "s", "byte": "bytes"}
 _WALL_CLOCK = "time_wall_clock"
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
@@ -42,22 +39,20 @@ def matches(document: Any) -> bool:
     )
 
 
-def read(source: Input, reading: Reading) -> None:
-    for value, origin in documents(source):
-        document = Node(value, origin)
-        if (version := document.get("schema_version")) and version.value != 2:
-            raise version.refuse("2, or absent")
-        entries = document["results"].items()
-        if not entries:
-            reading.batch.skip(origin, "it lists no commands")
-        commands = [_command(entry) for entry in entries]
-        for entry, command, template in zip(entries, commands, _templates(commands), strict=True):
-            result = _described(entry, command, template, reading)
-            if version:
-                _measure_v2(result, entry, document)
-            else:
-                _measure_v1(result, entry)
-            reading.add(result)
+def read_document(document: Node, reading: Reading) -> None:
+    if (version := document.get("schema_version")) and version.value != 2:
+        raise version.refuse("2, or absent")
+    entries = document["results"].items()
+    if not entries:
+        reading.batch.skip(document.origin, "it lists no commands")
+    commands = [_command(entry) for entry in entries]
+    for entry, command, template in zip(entries, commands, _templates(commands), strict=True):
+        result = _described(entry, command, template, reading)
+        if version:
+            _measure_v2(result, entry, document)
+        else:
+            _measure_v1(result, entry)
+        reading.add(result)
 
 
 def _command(entry: Node) -> _Command:
@@ -107,12 +102,12 @@ def _measure_v1(result: Result, entry: Node) -> None:
     codes = [None if code.value is None else code.number() for code in entry.items_at("exit_codes")]
     if _failed(result, codes):
         return
-    result.statistics = _statistics(entry)
-    result.samples = [time.number() for time in entry.items_at("times")]
+    result.statistics = statistics_in(entry)
+    result.samples = entry.numbers_at("times")
     for key in ("user", "system"):
         if seconds := entry.get(key):
             result.extras.append(Extra(f"time_{key}", "mean", seconds.number(), "s"))
-    if memory := [size.number() for size in entry.items_at("memory_usage_byte")]:
+    if memory := entry.numbers_at("memory_usage_byte"):
         result.extras.append(Extra("memory_peak_resident", "maximum", max(memory), "bytes"))
 
 
@@ -126,7 +121,7 @@ def _measure_v2(result: Result, entry: Node, document: Node) -> None:
         result.observed_at = started.time()
     if _failed(result, [run.number_at("exit_code") for run in runs]):
         return
-    result.statistics = _statistics(summaries[primary])
+    result.statistics = statistics_in(summaries[primary])
     result.samples = [run[primary]["value"].number() for run in runs]
     result.extras = [
         Extra(metric, "mean", summary["mean"].number(), _unit(summary))
@@ -138,13 +133,6 @@ def _measure_v2(result: Result, entry: Node, document: Node) -> None:
 def _unit(summary: Node) -> str:
     unit = summary.text_at("unit") or "count"
     return _UNITS.get(unit, unit)
-
-
-def _statistics(summary: Node) -> dict[str, float]:
-    others = {
-        ours: node.number() for key, ours in _STATISTICS.items() if (node := summary.get(key))
-    }
-    return {"mean": summary["mean"].number()} | others
 
 
 def _failed(result: Result, codes: list[float | None]) -> bool:

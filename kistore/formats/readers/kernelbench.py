@@ -32,10 +32,6 @@ def matches(document: Any) -> bool:
     return all(isinstance(key, str) and _LEVEL.fullmatch(key) for key in document)
 
 
-def matches_folder(path: Path) -> bool:
-    return os.path.isdir(path / _PROBLEMS) and os.path.isdir(path / _TIMINGS)
-
-
 def read_folder(path: Path, reading: Reading) -> None:
     """A checkout, or a folder of timings within one."""
     root = _checkout_at_or_above(path, str(path))
@@ -68,7 +64,7 @@ def _checkout_at_or_above(folder: Path | None, name: str) -> Path:
 
 
 def _revision(root: Path, options: Options) -> tuple[str, datetime]:
-    from kistore.formats.times import parse_time
+    from kistore.formats.harness.times import parse_time
     from kistore.storage.git import Git
 
     git = Git(root)

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from kistore.formats.context import Reading
+from kistore.formats.harness.result import Harness, Machine, Result
 from kistore.formats.inputs import Input
-from kistore.formats.result import Harness, Machine, Result
 from kistore.formats.table import Cell, Numbers, column_key, has_columns, header_of, read_table
 
 _MARKERS = ("kernel_name", "kernel_provider", "metric_name", "y_value_50")

@@ -4,10 +4,8 @@ import math
 from typing import Any
 
 from kistore.formats.context import Reading
-from kistore.formats.documents import documents
-from kistore.formats.inputs import Input
+from kistore.formats.harness.result import Extra, Harness, Machine, Result
 from kistore.formats.node import Node
-from kistore.formats.result import Extra, Harness, Machine, Result
 
 # By preference: the measurement, its clock, and the timer behind that clock.
 _MODES = (
@@ -43,20 +41,18 @@ def matches(document: Any) -> bool:
     )
 
 
-def read(source: Input, reading: Reading) -> None:
-    for value, origin in documents(source):
-        document = Node(value, origin)
-        _check_version(document)
-        devices = {device["id"].number(): device for device in document.items_at("devices")}
-        benchmarks = document["benchmarks"].items()
-        if not benchmarks:
-            reading.batch.skip(origin, "it lists no benchmarks")
-        for benchmark in benchmarks:
-            name, states = benchmark["name"].text(), benchmark.items_at("states")
-            if not states:
-                reading.batch.skip(name, "listed, but not run")
-            for state in states:
-                _read_state(name, state, devices, reading)
+def read_document(document: Node, reading: Reading) -> None:
+    _check_version(document)
+    devices = {device["id"].number(): device for device in document.items_at("devices")}
+    benchmarks = document["benchmarks"].items()
+    if not benchmarks:
+        reading.batch.skip(document.origin, "it lists no benchmarks")
+    for benchmark in benchmarks:
+        name, states = benchmark["name"].text(), benchmark.items_at("states")
+        if not states:
+            reading.batch.skip(name, "listed, but not run")
+        for state in states:
+            _read_state(name, state, devices, reading)
 
 
 def _check_version(document: Node) -> None:

@@ -1,13 +1,10 @@
 """pyperf's JSON: the values of all of a benchmark's worker runs are one result's samples."""
 
-import re
 from typing import Any
 
 from kistore.formats.context import Reading
-from kistore.formats.documents import documents
-from kistore.formats.inputs import Input
+from kistore.formats.harness.result import Harness, Machine, Result, cpus, interpreter
 from kistore.formats.node import Node
-from kistore.formats.result import Harness, Machine, Result, cpus
 from kistore.manifests.canonical import Json
 
 _UNITS = {"second": "s", "byte": "bytes", "integer": "count"}
@@ -25,28 +22,19 @@ def matches(document: Any) -> bool:
     )
 
 
-def read(source: Input, reading: Reading) -> None:
-    for value, origin in documents(source):
-        document = Node(value, origin)
-        if document["version"].value not in ("1.0", 5, 6):
-            raise document["version"].refuse('"1.0", 6 or 5')
-        benchmarks = document["benchmarks"].items()
-        if not benchmarks:
-            reading.batch.skip(origin, "it lists no benchmarks")
-        for benchmark in benchmarks:
-            results = _results(benchmark, document)
-            if not results:
-                name = _metadata(document, benchmark).text_at("name")
-                reading.batch.skip(name or benchmark.origin, "it has no values, only calibration")
-            for result in results:
-                reading.add(result)
-
-
-def interpreter(name: str | None, version: str | None) -> Json:
-    """An environment's software. The patch level drifts on CI runners, so it is left out."""
-    release = re.match(r"\d+\.\d+", version or "")
-    token = re.sub(r"[^a-z0-9]", "", (name or "").lower()) or "python"
-    return {"framework": {"name": token, "version": release[0]}} if release else {}
+def read_document(document: Node, reading: Reading) -> None:
+    if document["version"].value not in ("1.0", 5, 6):
+        raise document["version"].refuse('"1.0", 6 or 5')
+    benchmarks = document["benchmarks"].items()
+    if not benchmarks:
+        reading.batch.skip(document.origin, "it lists no benchmarks")
+    for benchmark in benchmarks:
+        results = _results(benchmark, document)
+        if not results:
+            name = _metadata(document, benchmark).text_at("name")
+            reading.batch.skip(name or benchmark.origin, "it has no values, only calibration")
+        for result in results:
+            reading.add(result)
 
 
 def _metadata(*levels: Node) -> Node:

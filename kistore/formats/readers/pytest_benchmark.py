@@ -4,16 +4,20 @@ import json
 import re
 from collections import Counter
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from kistore.formats.context import Reading
-from kistore.formats.documents import documents
-from kistore.formats.inputs import Input
+from kistore.formats.harness.result import (
+    Extra,
+    Harness,
+    Machine,
+    Result,
+    cpus,
+    interpreter,
+    statistics_in,
+)
 from kistore.formats.node import Node
-from kistore.formats.readers.pyperf import interpreter
-from kistore.formats.result import Extra, Harness, Machine, Result, cpus
 
-_STATISTICS = {"median": "median", "min": "minimum", "max": "maximum", "stddev": "std"}
 _EXTRAS = {
     "q1": ("time", "q1", "s"),
     "q3": ("time", "q3", "s"),
@@ -26,6 +30,17 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+| id='\d+'")
 _ANONYMOUS = re.compile(r" (object|instance)>|<lambda>")
 
 
+class _Session(NamedTuple):
+    """What all of a file's benchmarks share."""
+
+    machine: Machine
+    observed_at: datetime | None
+    project: str | None
+    commit: str | None
+    branch: str | None
+    notes: dict[str, str]
+
+
 def matches(document: Any) -> bool:
     return (
         isinstance(document, dict)
@@ -34,21 +49,21 @@ def matches(document: Any) -> bool:
     )
 
 
-def read(source: Input, reading: Reading) -> None:
-    for value, origin in documents(source):
-        document = Node(value, origin)
-        entries = document["benchmarks"].items()
-        if not entries:
-            reading.batch.skip(origin, "it lists no benchmarks; those that raise are left out")
-        results = [_result(entry, document) for entry in entries]
-        alike = Counter(map(_likeness, results))
-        for entry, result in zip(entries, results, strict=True):
-            # Cases whose values read the same are still different cases.
-            if alike[_likeness(result)] > 1 and (case := _name_and_case(entry)[1]):
-                result.parameters["pytest_id"] = case
-            if data := entry.get("stats", "data"):
-                result.samples = _samples(data, result.sample_count, reading)
-            reading.add(result)
+def read_document(document: Node, reading: Reading) -> None:
+    entries = document["benchmarks"].items()
+    if not entries:
+        reading.batch.skip(document.origin, "it lists no benchmarks; those that raise are left out")
+        return
+    session = _session(document)
+    results = [_result(entry, session) for entry in entries]
+    alike = Counter(map(_likeness, results))
+    for entry, result in zip(entries, results, strict=True):
+        # Cases whose values read the same are still different cases.
+        if alike[_likeness(result)] > 1 and (case := _name_and_case(entry)[1]):
+            result.parameters["pytest_id"] = case
+        if data := entry.get("stats", "data"):
+            result.samples = _samples(data, result.sample_count, reading)
+        reading.add(result)
 
 
 def _samples(data: Node, rounds: int | None, reading: Reading) -> list[float]:
@@ -89,7 +104,21 @@ def _steady(value: Any, case: str) -> Any:
     return value
 
 
-def _result(entry: Node, document: Node) -> Result:
+def _session(document: Node) -> _Session:
+    notes = {"python_version": document.get("machine_info", "python_version")}
+    if (dirty := document.get("commit_info", "dirty")) and dirty.value:
+        notes["uncommitted_changes"] = dirty
+    return _Session(
+        _machine(document["machine_info"]),
+        _date(document),
+        project=_stated(document, "commit_info", "project"),
+        commit=_stated(document, "commit_info", "id"),
+        branch=_stated(document, "commit_info", "branch"),
+        notes=_as_text(notes),
+    )
+
+
+def _result(entry: Node, session: _Session) -> Result:
     name, case = _name_and_case(entry)
     stats = entry["stats"]
     rounds = stats.get("rounds")
@@ -102,21 +131,20 @@ def _result(entry: Node, document: Node) -> Result:
         _parameters(entry, case),
         unit="s",
         statistic="mean",
-        statistics={"mean": stats["mean"].number()}
-        | {ours: node.number() for key, ours in _STATISTICS.items() if (node := stats.get(key))},
+        statistics=statistics_in(stats),
         sample_count=int(rounds.value) if rounds else None,
         extras=[
             Extra(metric, statistic, node.number(), unit)
             for key, (metric, statistic, unit) in _EXTRAS.items()
             if (node := stats.get(key))
         ],
-        machine=_machine(document["machine_info"]),
-        observed_at=_date(document),
+        machine=session.machine,
+        observed_at=session.observed_at,
         language="python",
-        project=_stated(document, "commit_info", "project"),
-        commit=_stated(document, "commit_info", "id"),
-        branch=_stated(document, "commit_info", "branch"),
-        notes=_notes(entry, document),
+        project=session.project,
+        commit=session.commit,
+        branch=session.branch,
+        notes=_notes(entry) | session.notes,
     )
 
 
@@ -147,17 +175,14 @@ def _date(document: Node) -> datetime | None:
     return time if time.tzinfo else time.replace(tzinfo=UTC)  # The plugin has always used UTC.
 
 
-def _notes(entry: Node, document: Node) -> dict[str, str]:
+def _notes(entry: Node) -> dict[str, str]:
     extra = entry.get("extra_info")
-    found: dict[str, Node | None] = {
-        **(extra.fields() if extra else {}),
-        "group": entry.get("group"),
-        "python_version": document.get("machine_info", "python_version"),
-    }
-    if (dirty := document.get("commit_info", "dirty")) and dirty.value:
-        found["uncommitted_changes"] = dirty
+    return _as_text({**(extra.fields() if extra else {}), "group": entry.get("group")})
+
+
+def _as_text(notes: dict[str, Node | None]) -> dict[str, str]:
     return {
         key: node.value if isinstance(node.value, str) else json.dumps(node.value, sort_keys=True)
-        for key, node in found.items()
+        for key, node in notes.items()
         if node and node.value != ""
     }

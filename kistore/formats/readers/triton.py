@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kistore.formats.context import Reading
+from kistore.formats.harness.result import Harness, Result
+from kistore.formats.harness.units import known_unit
 from kistore.formats.inputs import Input
-from kistore.formats.result import Harness, Result
 from kistore.formats.table import Cell, Numbers, Table, header_of, is_number, is_whole, read_table
-from kistore.formats.units import known_unit
 from kistore.manifests.breach import quoted
 
 _LACKING = "has no header row of x and series names with numbers below it"

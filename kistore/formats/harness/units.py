@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from kistore.manifests.naming import token
@@ -62,6 +63,7 @@ def known_unit(text: str) -> Unit | None:
     return Unit("percent", "value") if word in ("%", "percent") else None
 
 
+@lru_cache(maxsize=1024)
 def unit_named(text: str) -> Unit:
     return known_unit(text) or Unit(token(text), "value")
 

@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from kistore.formats.result import Result
-from kistore.formats.units import Unit, unit_named
+from kistore.formats.harness.result import Result
+from kistore.formats.harness.specs import common_token
+from kistore.formats.harness.units import Unit, unit_named
 from kistore.manifests.canonical import MAX_SAFE_INTEGER, Json, present
-from kistore.manifests.naming import token
 from kistore.ranking.measurement import INTERVAL_ENDS
 from kistore.ranking.statistics import Interval, mean_interval, median_interval, summary
 
@@ -15,7 +15,7 @@ _LARGEST = 1e150  # Its square is still a double.
 
 
 class Unmeasured(ValueError):
-    pass
+    """The result has no value to rank. The message says why."""
 
 
 class Measures(NamedTuple):
@@ -27,15 +27,15 @@ class Measures(NamedTuple):
 
 
 def _is_usable(value: float) -> bool:
-    return math.isfinite(value) and abs(value) < _LARGEST
+    return abs(value) < _LARGEST  # False for NaN too.
 
 
 def measures_of(result: Result, unit: Unit) -> Measures:
-    metric, statistic = token(result.metric or unit.metric), token(result.statistic)
+    metric, statistic = common_token(result.metric or unit.metric), common_token(result.statistic)
     samples = [unit.convert(sample) for sample in result.samples]
     if not all(_is_usable(sample) for sample in samples):
         raise Unmeasured("one of its samples is not a finite number")
-    stated = {token(name): unit.convert(value) for name, value in result.statistics.items()}
+    stated = {common_token(name): unit.convert(value) for name, value in result.statistics.items()}
     values = (summary(samples) if samples else {}) | stated
     if statistic not in values:
         raise Unmeasured(f"it has no {statistic}")
@@ -63,7 +63,10 @@ def measures_of(result: Result, unit: Unit) -> Measures:
     for extra in result.extras:
         its_unit = unit_named(extra.unit)
         if _is_usable(value := its_unit.convert(extra.value)):
-            names = {"metric": token(extra.metric), "statistic": token(extra.statistic)}
+            names = {
+                "metric": common_token(extra.metric),
+                "statistic": common_token(extra.statistic),
+            }
             measurements.append({**names, "unit": its_unit.name, "value": value})
         else:
             dropped.append(f"{extra.metric} {extra.statistic}")

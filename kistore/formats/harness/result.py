@@ -1,11 +1,13 @@
 """One benchmark's result in no harness's terms. A reader makes these; `Reading.add` stores them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from kistore.formats.batch import Origin
+from kistore.formats.node import Node
 from kistore.manifests.canonical import Json
 
 
@@ -31,6 +33,20 @@ class Machine(NamedTuple):
 def cpus(count: float | None) -> Json:
     """Two sizes of one cloud machine share a processor's name, so the count is in the digest."""
     return {"count": count} if count and count >= 1 else {}
+
+
+def interpreter(name: str | None, version: str | None) -> Json:
+    """A Python as `software`. The patch level drifts on CI runners, so it is left out."""
+    release = re.match(r"\d+\.\d+", version or "")
+    token = re.sub(r"[^a-z0-9]", "", (name or "").lower()) or "python"
+    return {"framework": {"name": token, "version": release[0]}} if release else {}
+
+
+def statistics_in(summary: Node) -> dict[str, float]:
+    """From an object with a mean, and perhaps a median, min, max and stddev."""
+    names = {"median": "median", "min": "minimum", "max": "maximum", "stddev": "std"}
+    others = {ours: node.number() for key, ours in names.items() if (node := summary.get(key))}
+    return {"mean": summary["mean"].number()} | others
 
 
 class Extra(NamedTuple):
@@ -73,3 +89,6 @@ class Result:
     version: str | None = None
     branch: str | None = None
     notes: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.origin} ({self.name})"

@@ -1,17 +1,21 @@
-"""A benchmark's name, parameters and harness as an operation, a workload and a protocol."""
+"""A benchmark's name, parameters and harness as the specs of a run's parts."""
 
 import json
 import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from kistore.formats.harness.result import Harness
 from kistore.formats.options import Options
-from kistore.formats.result import Harness
 from kistore.manifests.canonical import MAX_SAFE_INTEGER, Json, present
 from kistore.manifests.naming import fitted, slug, token
 from kistore.manifests.spellings import dtype_named
+
+# For the few names that come with every result, such as those of its statistics.
+common_token = lru_cache(maxsize=1024)(token)
 
 
 class Case(NamedTuple):
@@ -90,10 +94,10 @@ def workload_spec(case: Case, operation: str) -> Json:
     }
 
 
-def implementation_spec(symbol: str, language: str, revision: Json, operation: str) -> Json:
+def implementation_spec(symbol: str, language: str, revision: Json) -> Json:
+    """All but its operation."""
     return {
         "projectRevision": revision,
-        "operation": {"specDigest": operation},
         "callable": {"language": token(language), "symbol": fitted(symbol, 200)},
         "support": {"hardwareArchitectures": [], "dtypes": []},
         "licensing": {},

@@ -1,0 +1,138 @@
+"""The five parts that a run points at. Results share most of them, so each is made only once."""
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from kistore.formats.batch import Batch, Origin
+from kistore.formats.hardware import describe
+from kistore.formats.harness import specs
+from kistore.formats.harness.result import Machine, Result
+from kistore.formats.options import Options
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, present
+from kistore.manifests.naming import fitted, slug, token
+
+if TYPE_CHECKING:
+    from kistore.formats.probe import Probed
+
+_HERE = "here"
+
+
+class Contender(NamedTuple):
+    """The code that was measured. With an operation, it makes an implementation."""
+
+    name: str
+    language: str
+    project: str | None
+    commit: str | None
+    version: str | None
+
+
+class _Described(NamedTuple):
+    """What a contender's implementations have in common, whatever their operation."""
+
+    spec: Json
+    label: Json
+
+
+class Parts:
+    """Adds parts to the batch, and gives their digests."""
+
+    def __init__(self, options: Options, batch: Batch) -> None:
+        self._options, self._batch = options, batch
+        # Keyed by a repr, which takes lists and tells 1 from True.
+        self._cases: dict[str, tuple[str, str]] = {}
+        self._protocols: dict[str, str] = {}
+        self._environments: dict[str, str] = {}
+        self._contenders: dict[Contender, _Described] = {}
+        self._implementations: dict[tuple[Contender, str], str] = {}
+
+    def operation_and_workload(self, result: Result) -> tuple[str, str]:
+        by = self._options.by
+        parameters = {name: value for name, value in result.parameters.items() if name not in by}
+        if (key := repr((result.name, parameters))) not in self._cases:
+            self._cases[key] = self._add_case(specs.case_of(result.name, parameters), result.origin)
+        return self._cases[key]
+
+    def implementation(self, contender: Contender, operation: str, origin: Origin) -> str:
+        if contender not in self._contenders:
+            self._contenders[contender] = _described(contender, self._options)
+        if (key := (contender, operation)) not in self._implementations:
+            common, label = self._contenders[contender]
+            spec = common | {"operation": {"specDigest": operation}}
+            self._implementations[key] = self._add(kinds.IMPLEMENTATION, spec, origin, label)
+        return self._implementations[key]
+
+    def protocol(self, result: Result) -> str:
+        if (key := repr((result.harness, result.statistic))) not in self._protocols:
+            spec = specs.protocol_spec(result.harness, token(result.statistic), self._options)
+            self._protocols[key] = self._add(kinds.PROTOCOL, spec, result.origin)
+        return self._protocols[key]
+
+    def environment(self, result: Result) -> str:
+        if (key := repr(result.machine)) not in self._environments:
+            spec = self._environment_spec(result.machine)
+            self._environments[key] = self._add(kinds.ENVIRONMENT, spec, result.origin)
+        return self._environments[key]
+
+    def conditions(self, result: Result) -> dict[str, str]:
+        """What drifts in the environment, and so is noted on the run."""
+        return self._here.notes if self._is_here(result.machine) else {}
+
+    def _add_case(self, case: specs.Case, origin: Origin) -> tuple[str, str]:
+        name, title = slug(case.title), fitted(case.title, 200)
+        aliases = [fitted(case.name, 200)] if case.name != name else None
+        label = present(name=name, title=title, aliases=aliases)
+        operation = self._add(kinds.OPERATION, specs.operation_spec(case), origin, label)
+        spec, label = specs.workload_spec(case, operation), {} if case.axes else {"title": title}
+        return operation, self._add(kinds.WORKLOAD, spec, origin, label)
+
+    def _environment_spec(self, machine: Machine) -> Json:
+        if self._is_here(machine):
+            return self._here.spec | {"software": self._here.spec["software"] | machine.software}
+        product = " ".join((machine.product or self._options.hardware or "").split())
+        hardware = describe(product) | {"product": fitted(product, 200)} | machine.hardware
+        return {"hardware": hardware, "software": machine.software}
+
+    def _is_here(self, machine: Machine) -> bool:
+        return not machine.product and self._options.hardware == _HERE
+
+    @cached_property
+    def _here(self) -> "Probed":
+        from kistore.formats.probe import probe
+
+        return probe()
+
+    def _add(self, kind: str, spec: Json, origin: Origin, label: Json | None = None) -> str:
+        digest = self._batch.add_document(kinds.envelope(kind, spec), origin).digest
+        if label:
+            self._batch.label(digest, label, origin)
+        return digest
+
+
+def _described(contender: Contender, options: Options) -> _Described:
+    name, revision = contender.name, _revision(contender, options.repository)
+    symbol = f"{name} [{specs.settings_text(options.config)}]" if options.config else name
+    at = " ".join(filter(None, [revision.get("commit", "")[:7], revision.get("version")]))
+    # Revisions form a series only within a project, so they get one even if it has no name.
+    project = contender.project or ("unnamed" if at else None)
+    label = present(
+        name=slug(name),
+        title=fitted(f"{symbol} @ {at}" if at else symbol, 200),
+        labels={"role": "baseline"} if name == options.baseline else None,
+        project=project and fitted(project, 200),
+    )
+    return _Described(specs.implementation_spec(symbol, contender.language, revision), label)
+
+
+def _revision(contender: Contender, repository: str | None) -> Json:
+    commit, version = contender.commit, contender.version
+    # The schema takes only a full id as a commit, so a short one or a tag is a version.
+    if commit and not re.fullmatch(r"[0-9a-fA-F]{40}", commit):
+        commit, version = None, " ".join(filter(None, [commit, version]))
+    return present(
+        repository=repository,
+        commit=commit and commit.lower(),
+        version=version and fitted(version, 100),
+    )

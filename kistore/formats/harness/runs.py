@@ -1,0 +1,153 @@
+"""A result as a run, with what its file lacks taken from the options."""
+
+from datetime import UTC, datetime
+from functools import cached_property
+
+from kistore.errors import InputError, suggestion
+from kistore.formats.batch import Batch, Origin
+from kistore.formats.harness import specs
+from kistore.formats.harness.checkout import Checkout, read_checkout
+from kistore.formats.harness.measures import Unmeasured, measures_of
+from kistore.formats.harness.parts import Contender, Parts
+from kistore.formats.harness.result import Result
+from kistore.formats.harness.times import parse_time, parse_zone
+from kistore.formats.harness.units import unit_named
+from kistore.formats.options import Options
+from kistore.manifests import instants, kinds
+from kistore.manifests.canonical import Json, present
+from kistore.manifests.limits import MAX_ARTIFACT_BYTES
+from kistore.manifests.naming import fitted, token
+
+# --by takes these also of a format that names its implementations itself.
+_WORDS_FOR_IMPLEMENTATION = ("provider", "implementation", "command")
+
+
+class Runs:
+    def __init__(self, options: Options, batch: Batch) -> None:
+        self._options, self._batch = options, batch
+        self._parts = Parts(options, batch)
+        self._seen_parameters: set[str] = set()
+        self._seen_implementations: set[str] = set()
+
+    def add(self, result: Result) -> None:
+        self._refuse_unstated(result)
+        if (spec := self._measured(result)) is None:
+            return
+        parts, contender = self._parts, self._contender(result)
+        self._seen_parameters.update(result.parameters)
+        self._seen_implementations.add(contender.name)
+        operation, workload = parts.operation_and_workload(result)
+        spec |= self._verdict(result) | {
+            "workloadDigest": workload,
+            "implementationDigest": parts.implementation(contender, operation, result.origin),
+            "protocolDigest": parts.protocol(result),
+            "environmentDigest": parts.environment(result),
+            "observedAt": self._observed_at(result),
+        }
+        known = len(self._batch.items)
+        run = self._batch.add_document(kinds.envelope(kinds.RUN, spec), result.origin)
+        if len(self._batch.items) == known:
+            self._batch.skip(result, "it is the same as an earlier result")
+        if notes := self._notes(result):
+            self._batch.label(run.digest, {"notes": notes}, result.origin)
+
+    def refuse_unmatched_flags(self) -> None:
+        """A flag that matched nothing is a misspelling, and would leave the ranking wrong."""
+        has_rivals = len(self._seen_implementations) > 1
+        for name in self._options.by:
+            if not (has_rivals and name in _WORDS_FOR_IMPLEMENTATION):
+                _refuse_unseen("--by", "parameter", name, self._seen_parameters)
+        if baseline := self._options.baseline:
+            _refuse_unseen("--baseline", "implementation", baseline, self._seen_implementations)
+
+    def _refuse_unstated(self, result: Result) -> None:
+        options = self._options
+        facts = {
+            "hardware (--hardware NAME, or here)": result.machine.product or options.hardware,
+            "date (--observed-at TIME)": result.observed_at or options.observed_at,
+            "unit (--unit U)": result.unit or options.unit or result.status != "passed",
+        }
+        if unstated := [fact for fact, stated in facts.items() if not stated]:
+            raise Origin(result.origin.file).refuse(
+                f"does not state its {' or its '.join(unstated)}"
+            )
+
+    def _measured(self, result: Result) -> Json | None:
+        """None for a result that passed and has no usable value."""
+        try:
+            if not (unit := result.unit or self._options.unit):
+                return {}
+            measures = measures_of(result, converted := unit_named(unit))
+        except Unmeasured as error:
+            if result.status != "passed":
+                return {}
+            self._batch.skip(result, str(error))
+            return None
+        for dropped in measures.dropped:
+            self._batch.skip(
+                f"{result}: {dropped}", "not a finite number; the rest of it is stored"
+            )
+        if len(measures.samples) < 2:
+            return measures.fields
+        import cbor2
+
+        data = cbor2.dumps({"unit": converted.name, "values": measures.samples}, canonical=True)
+        if len(data) > MAX_ARTIFACT_BYTES:
+            self._batch.skip(f"{result}: samples", "over 16 MiB; their statistics are stored")
+            return measures.fields
+        samples = {"uri": "samples.cbor", "digest": self._batch.add_artifact(data, result.origin)}
+        return measures.fields | {"evidence": {"rawSamples": samples}}
+
+    def _verdict(self, result: Result) -> Json:
+        options, status, correctness = self._options, result.status, result.correctness
+        is_checked = options.check or options.correct is not None or options.max_error is not None
+        if correctness is None and is_checked:
+            if options.correct is None:
+                raise Origin("--check").refuse("say how it came out: --correct or --incorrect")
+            comparator = token(options.check or "unspecified")
+            correctness = present(comparator=comparator, maximumAbsoluteError=options.max_error)
+            if not options.correct and status == "passed":
+                status = "incorrect_numerical"
+        return present(status=status, correctness=correctness)
+
+    def _contender(self, result: Result) -> Contender:
+        options = self._options
+        chosen = [result.parameters[key] for key in options.by if key in result.parameters]
+        words = [result.implementation, *(specs.value_text(specs.normal(v)) for v in chosen)]
+        project = result.project or options.project or self._checkout.project
+        name = " ".join(filter(None, words)) or options.implementation or project or "default"
+        commit, version = result.commit or options.source_commit, result.version
+        if not commit and self._checkout.commit:
+            commit, version = self._checkout.commit, version or self._checkout.version
+        return Contender(name, result.language, project, commit, version)
+
+    def _observed_at(self, result: Result) -> str:
+        time, zone = result.observed_at or self._given_time, self._options.timezone
+        if time.tzinfo is None:
+            time = time.replace(tzinfo=parse_zone(zone) if zone else UTC)
+        try:
+            return instants.spell(time, "microseconds" if time.microsecond else "seconds")
+        except OverflowError:
+            raise result.origin.refuse(f"its date, {time}, is out of range") from None
+
+    def _notes(self, result: Result) -> dict[str, str]:
+        notes = result.notes | self._parts.conditions(result)
+        if result.observed_at and not (result.observed_at.tzinfo or self._options.timezone):
+            notes["time_zone"] = "not stated; read as UTC"
+        if branch := result.branch or self._options.branch or self._checkout.branch:
+            notes["branch"] = branch
+        return {specs.common_token(key): fitted(str(text), 500) for key, text in notes.items()}
+
+    @cached_property
+    def _checkout(self) -> Checkout:
+        return read_checkout(self._options.checkout) if self._options.checkout else Checkout()
+
+    @cached_property
+    def _given_time(self) -> datetime:
+        """Kept, so that "now" is one time for all results."""
+        return parse_time(self._options.observed_at or "", "--observed-at")
+
+
+def _refuse_unseen(flag: str, what: str, name: str, seen: set[str]) -> None:
+    if name not in seen:
+        raise InputError(f'{flag}: no benchmark has the {what} "{name}"{suggestion(name, seen)}')
