@@ -78,13 +78,13 @@ def _query(fields: tuple[str, ...]) -> list[dict[str, str]]:
     if not rows or any(len(row) != len(fields) for row in rows):
         raise StoreError("nvidia-smi failed: its answer is not a table of GPUs")
     return [
-        {
-            f: cell
-            for f, cell in zip(fields, row, strict=True)
-            if cell[:1] not in "[" and cell != "N/A"
-        }
+        {field: cell for field, cell in zip(fields, row, strict=True) if _is_reported(cell)}
         for row in rows
     ]
+
+
+def _is_reported(cell: str) -> bool:
+    return cell not in ("", "N/A") and not cell.startswith("[")  # As in [Not Supported].
 
 
 def _gpus() -> list[dict[str, str]]:

@@ -22,9 +22,8 @@ class ZstdReader(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while not self._ready:
-            piece = (self._frame.unused_data if self._frame.eof else b"") or self._source.read(
-                _STEP
-            )
+            left_over = self._frame.unused_data if self._frame.eof else b""
+            piece = left_over or self._source.read(_STEP)
             if not piece:
                 if not self._frame.eof:
                     raise EOFError("it ends in the middle of a frame")

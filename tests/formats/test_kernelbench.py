@@ -10,7 +10,8 @@ import pytest
 
 from kistore import Store
 from kistore.errors import InputError
-from kistore.formats.readers.kernelbench_problem import UnreadableError, read_problem
+from kistore.formats.readers.kernelbench.problem import read_problem
+from kistore.formats.readers.kernelbench.values import UnreadableError
 from tests.support import EXPECTED, PUBLISHED, USER, assert_sound, cli, git
 
 EAGER = "baseline_time_torch.json"

@@ -8,17 +8,12 @@ from typing import Any, get_args, get_type_hints
 from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Machine, Result
 from kistore.formats.inputs import Input
-from kistore.formats.table import (
-    Cell,
-    Numbers,
-    Row,
-    Table,
-    column_key,
-    has_columns,
-    header_of,
-    read_table,
-)
+from kistore.formats.tables.cells import Cell, Row, Table, column_key
+from kistore.formats.tables.header import has_columns, header_of
+from kistore.formats.tables.numbers import Numbers
+from kistore.formats.tables.parsing import read_table
 from kistore.manifests.breach import quoted
+from kistore.manifests.models.run import BenchmarkRun
 
 _IS_HEADER = has_columns("name", "value")
 _LACKING = (
@@ -37,6 +32,7 @@ _ROLES = {
     "status": ("status",),
     "metric": ("metric",),
 }
+_STATUSES: tuple[str, ...] = get_args(get_type_hints(BenchmarkRun)["status"])
 _STATUS_WORDS = {
     **dict.fromkeys(("", "ok", "pass", "success"), "passed"),
     **dict.fromkeys(("fail", "failed", "error"), "runtime_error"),
@@ -142,11 +138,6 @@ def _pairs(cell: Cell) -> list[tuple[str, Cell]]:
 
 def _status(cell: Cell) -> str:
     word = column_key(cell.text)
-    if word in _STATUS_WORDS or word == "passed":
-        return _STATUS_WORDS.get(word, word)
-    from kistore.manifests.models.run import BenchmarkRun
-
-    statuses = get_args(get_type_hints(BenchmarkRun)["status"])
-    if word not in statuses:
-        raise cell.refuse(f"one of failed, skipped, {', '.join(statuses)}")
-    return word
+    if word not in _STATUS_WORDS and word not in _STATUSES:
+        raise cell.refuse(f"one of failed, skipped, {', '.join(_STATUSES)}")
+    return _STATUS_WORDS.get(word, word)

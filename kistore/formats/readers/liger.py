@@ -6,7 +6,10 @@ from typing import Any
 from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Machine, Result
 from kistore.formats.inputs import Input
-from kistore.formats.table import Cell, Numbers, column_key, has_columns, header_of, read_table
+from kistore.formats.tables.cells import Cell, column_key
+from kistore.formats.tables.header import has_columns, header_of
+from kistore.formats.tables.numbers import Numbers
+from kistore.formats.tables.parsing import read_table
 
 _MARKERS = ("kernel_name", "kernel_provider", "metric_name", "y_value_50")
 _REQUIRED = (*_MARKERS, "x_name", "x_value")

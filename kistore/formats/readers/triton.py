@@ -9,7 +9,10 @@ from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Result
 from kistore.formats.harness.units import known_unit
 from kistore.formats.inputs import Input
-from kistore.formats.table import Cell, Numbers, Table, header_of, is_number, is_whole, read_table
+from kistore.formats.tables.cells import Cell, Table
+from kistore.formats.tables.header import header_of
+from kistore.formats.tables.numbers import Numbers, is_number, is_whole
+from kistore.formats.tables.parsing import read_table
 from kistore.manifests.breach import quoted
 
 _LACKING = "has no header row of x and series names with numbers below it"

@@ -4,19 +4,22 @@ import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kistore.errors import InputError
 from kistore.formats.context import Reading
 from kistore.formats.documents import documents
+from kistore.formats.harness.times import parse_time
 from kistore.formats.inputs import Input
 from kistore.formats.node import Node
 from kistore.formats.options import Options
 from kistore.formats.readers import manifests
+from kistore.formats.readers.kernelbench.bundles import SOURCE, ProblemFile, TimingFile, bundle
+from kistore.formats.readers.kernelbench.problem import read_problem
+from kistore.formats.readers.kernelbench.values import UnreadableError
+from kistore.manifests import instants
 from kistore.progress import tracked
-
-if TYPE_CHECKING:
-    from kistore.formats.readers.kernelbench_manifests import ProblemFile, TimingFile
+from kistore.storage.git import Git
 
 _PROBLEMS, _TIMINGS = "KernelBench", "results/timing"
 _LEVEL = re.compile(r"level[0-9]{1,3}")
@@ -64,8 +67,6 @@ def _checkout_at_or_above(folder: Path | None, name: str) -> Path:
 
 
 def _revision(root: Path, options: Options) -> tuple[str, datetime]:
-    from kistore.formats.harness.times import parse_time
-    from kistore.storage.git import Git
 
     git = Git(root)
     # A copy kept inside another repository must not take that repository's commit.
@@ -86,8 +87,7 @@ class _Checkout:
     def __init__(self, root: Path, reading: Reading) -> None:
         self._root, self._reading = root, reading
         self._commit, moment = _revision(root, reading.options)
-        utc = moment.astimezone(UTC).isoformat(timespec="milliseconds")
-        self._observed_at = utc.replace("+00:00", "Z")
+        self._observed_at = instants.spell(moment)
         # Each problem, or the reason that it cannot be read.
         self._problems: dict[tuple[str, str], ProblemFile | str] = {}
 
@@ -112,8 +112,7 @@ class _Checkout:
             else:
                 self._add(problem, timings, entry)
 
-    def _timing_file(self, source: Input) -> "TimingFile":
-        from kistore.formats.readers.kernelbench_manifests import TimingFile
+    def _timing_file(self, source: Input) -> TimingFile:
 
         if not (named := _TIMING_NAME.fullmatch(source.plain_name.name)):
             raise source.refuse(f"only its name can say what was timed: {_NAMING}")
@@ -123,9 +122,7 @@ class _Checkout:
             raise source.refuse(f"only its folder can name its host: put it in {_TIMINGS}/HOST")
         return TimingFile(folder.relative_to(base).as_posix(), named[0], named[1].replace("-", "_"))
 
-    def _problem(self, level: str, file: str) -> "ProblemFile | str":
-        from kistore.formats.readers.kernelbench_manifests import ProblemFile
-        from kistore.formats.readers.kernelbench_problem import UnreadableError, read_problem
+    def _problem(self, level: str, file: str) -> ProblemFile | str:
 
         if not _PROBLEM_NAME.fullmatch(file):
             return "not the name of a problem file"
@@ -143,8 +140,7 @@ class _Checkout:
         except UnreadableError as error:
             return f"{name}: {error}"
 
-    def _add(self, problem: "ProblemFile", timings: "TimingFile", entry: Node) -> None:
-        from kistore.formats.readers.kernelbench_manifests import SOURCE, bundle
+    def _add(self, problem: ProblemFile, timings: TimingFile, entry: Node) -> None:
 
         batch, origin = self._reading.batch, entry.origin
         gpu = (entry.text_at("hardware") or "").strip() or self._reading.options.hardware

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from kistore.formats import hardware
 from kistore.formats.node import Node
-from kistore.formats.readers.kernelbench_problem import Number, Problem, Tensor
+from kistore.formats.readers.kernelbench.problem import Problem
+from kistore.formats.readers.kernelbench.values import Number, Tensor
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, digest_of
 from kistore.manifests.naming import slug
@@ -115,12 +116,7 @@ def bundle(
 def _manifest(kind: str, name: str, title: str, spec: Json) -> Json:
     longest = 100 if kind == kinds.RUN else 200  # Published runs' names are cut at 100.
     metadata = {"name": f"kernelbench-{name}"[:longest], "title": title[:200]}
-    return {
-        "apiVersion": "kernelindex.dev/v1alpha1",
-        "kind": kind,
-        "metadata": metadata,
-        "spec": spec,
-    }
+    return kinds.envelope(kind, spec) | {"metadata": metadata}
 
 
 def _token(value: Number | Tensor) -> str | None:

@@ -1,0 +1,152 @@
+"""The inputs of a KernelBench problem, worked out from its syntax tree. Nothing is executed."""
+
+import ast
+import warnings
+from dataclasses import dataclass
+
+from kistore.formats.readers.kernelbench.expressions import Evaluator
+from kistore.formats.readers.kernelbench.values import (
+    Number,
+    Tensor,
+    UnreadableError,
+    Value,
+    combined,
+    unknown,
+)
+
+
+@dataclass(frozen=True)
+class Problem:
+    inputs: list[Tensor | Number]
+    # The named numbers that the model is built with.
+    settings: list[Number]
+
+
+def read_problem(text: str) -> Problem:
+    tree = _parse(text)
+    volatile: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Global):
+            volatile.update(node.names)
+        elif isinstance(node, ast.Attribute) and node.attr.startswith("set_default_"):
+            raise UnreadableError(f"line {node.lineno}: it changes PyTorch's defaults")
+    module = _Scope({}, volatile)
+    for statement in tree.body:
+        module.follow(statement)
+    inputs = []
+    for value in module.returned_by("get_inputs"):
+        if isinstance(value, UnreadableError):
+            raise value
+        if not isinstance(value, Tensor | Number) or (
+            isinstance(value, Tensor) and not value.shape
+        ):
+            raise UnreadableError("an input is neither a tensor with a shape nor a known number")
+        inputs.append(value)
+    if not inputs:
+        raise UnreadableError("get_inputs() returns no inputs")
+    try:
+        settings = module.returned_by("get_init_inputs")
+    except UnreadableError:
+        settings = []  # The file's digest still tells this problem from any other.
+    return Problem(inputs, [item for item in settings if isinstance(item, Number) and item.name])
+
+
+def _parse(text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError) as error:
+        raise UnreadableError(f"not valid Python: {error}") from None
+    except (RecursionError, MemoryError):
+        raise UnreadableError("nested too deeply") from None
+
+
+class _Scope:
+    """What is known of each name, as statements are followed."""
+
+    def __init__(self, names: dict[str, Value], volatile: set[str]) -> None:
+        self._names, self._volatile = names, volatile
+        self._evaluator = Evaluator(names, volatile)
+        self._functions: dict[str, ast.FunctionDef] = {}
+        # The names whose values a call could change in place, under that name or another.
+        self._mutable = {name for name, value in names.items() if _is_mutable(value)}
+
+    def returned_by(self, name: str) -> list[Value]:
+        if (function := self._functions.get(name)) is None:
+            raise UnreadableError(f"it defines no {name}()")
+        if function.decorator_list or any(ast.iter_child_nodes(function.args)):
+            raise unknown(function, f"{name}() has parameters or a decorator")
+        local = _Scope(dict(self._names), self._volatile)
+        for statement in function.body:
+            if isinstance(statement, ast.Return) and statement.value:
+                return list(local._evaluator.sequence(statement.value))
+            if any(isinstance(node, ast.Return) for node in ast.walk(statement)):
+                raise unknown(statement, f"what {name}() returns depends on a branch")
+            local.follow(statement)
+        raise unknown(function, f"{name}() returns nothing")
+
+    def follow(self, statement: ast.stmt) -> None:
+        try:
+            match statement:
+                case ast.Assign(targets, source):
+                    value = self._evaluator.value(source)
+                    for target in targets:
+                        self._assign(target, value)
+                case ast.AnnAssign(target, _, ast.expr() as source):
+                    self._assign(target, self._evaluator.value(source))
+                case ast.AugAssign(ast.Name(name) as target, op, source) if (
+                    name not in self._mutable
+                ):
+                    old, change = self._evaluator.value(target), self._evaluator.value(source)
+                    self._assign(target, combined(old, op, change, statement))
+                case ast.FunctionDef(name) | ast.ClassDef(name):
+                    self._bind(name, unknown(statement))
+                    if isinstance(statement, ast.FunctionDef):
+                        self._functions[name] = statement
+                case ast.If(
+                    ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]), _, []
+                ):
+                    pass
+                case _:
+                    raise unknown(statement)
+        except UnreadableError as error:
+            self._forget(statement, error)
+
+    def _bind(self, name: str, value: Value) -> None:
+        self._names[name] = value
+        self._functions.pop(name, None)
+        (self._mutable.add if _is_mutable(value) else self._mutable.discard)(name)
+
+    def _assign(self, target: ast.expr, value: Value) -> None:
+        match target:
+            case ast.Name(name):
+                self._bind(name, value)
+            case ast.Tuple(parts) | ast.List(parts) if isinstance(value, tuple | list):
+                if len(parts) != len(value):
+                    raise unknown(target)
+                for part, item in zip(parts, value, strict=True):
+                    self._assign(part, item)
+            case _:
+                raise unknown(target)
+
+    def _forget(self, statement: ast.stmt, error: UnreadableError) -> None:
+        """Drop whatever a statement that cannot be followed may have changed."""
+        for node in ast.walk(statement):
+            changed: list[str] = []
+            match node:
+                case ast.Name(name) if name in self._mutable:
+                    changed = list(self._mutable)
+                case ast.Name(name, ast.Store() | ast.Del()) | ast.FunctionDef(name):
+                    changed = [name]
+                case ast.alias("*"):
+                    changed = list(self._names)
+                case ast.alias(name, alias):
+                    changed = [alias or name]
+            for name in changed:
+                self._bind(name, error)
+
+
+def _is_mutable(value: Value) -> bool:
+    if isinstance(value, tuple):
+        return not all(isinstance(item, Number) for item in value)
+    return isinstance(value, list | Tensor)
