@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from datetime import datetime
+from datetime import date, tzinfo
 from pathlib import PurePath
 from typing import Any
 
@@ -40,12 +40,13 @@ class Options:
 
 def options_from(given: Mapping[str, Any]) -> Options:
     known = [option.name for option in fields(Options)]
-    for name in given.keys() - known:
-        raise UsageError(f'unknown option "{name}"{suggestion(name, known)}')
+    for name in given:
+        if name not in known:
+            raise UsageError(f'unknown option "{name}"{suggestion(name, known)}')
     values = {name: value for name, value in given.items() if value is not None}
     for name, value in values.items():
         if name in ("by", "parameters") and isinstance(value, str):
             values[name] = [value]
-        elif isinstance(value, datetime | PurePath):
+        elif isinstance(value, date | tzinfo | PurePath):
             values[name] = str(value)
     return Options(**values)

@@ -1,12 +1,15 @@
 """The JSON that Google Benchmark, NVBench, pytest-benchmark, hyperfine and pyperf write."""
 
+import decimal
 import gzip
 import json
 import math
 import subprocess
 import sys
+from datetime import date, timedelta, timezone
 from pathlib import Path
 from statistics import mean
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -308,6 +311,37 @@ def test_nothing_that_drifts_decides_a_group():
     assert setting(pyperf({"values": [1]}, loops=1, timer="t, resolution: 1 ns")) == setting(
         pyperf({"values": [1]}, loops=2, timer="t, resolution: 9 ns", hostname="b")
     )
+
+
+def test_values_that_python_calls_equal_are_still_different_cases():
+    assert len(digests(plugin(case("a", n=1), case("b", n=True)), "WorkloadCase")) == 2
+
+
+def test_the_callers_decimal_precision_changes_no_digest():
+    document = plugin(case(time=1.23456789e-6))
+    expected = digests(document)
+    with decimal.localcontext(prec=3):
+        assert digests(document) == expected
+
+
+@pytest.mark.parametrize("count", [10**17, 10**400], ids=["large", "past a double"])
+def test_an_absurd_number_of_samples_is_refused(count):
+    document = google(aggregate("mean", 5) | {"repetitions": count}, aggregate("stddev", 1))
+    with pytest.raises(InputError, match=r"benchmarks\[0\]: its number of samples"):
+        digests(document)
+
+
+@pytest.mark.parametrize(
+    "zone", ["+01:00", "Europe/Paris", ZoneInfo("Europe/Paris"), timezone(timedelta(hours=1))]
+)
+def test_a_time_with_no_zone_is_in_the_one_given(zone):
+    naive = google(row(), date="2026-02-03T04:05:06")
+    assert digests(naive, timezone=zone) == digests(google(row()))
+
+
+def test_a_date_stands_for_its_midnight():
+    document = hyperfine(command())
+    assert digests(document, observed_at=date(2026, 1, 1)) == digests(document)
 
 
 def test_two_commits_on_two_runners_are_rivals(store):

@@ -1,6 +1,7 @@
 """KernelBench checkouts made of problems of our own."""
 
 import codecs
+import decimal
 import json
 import os
 import shutil
@@ -101,6 +102,13 @@ def test_published_figures_give_the_published_run(store, expected):
         assert made[field] == run[field]
     host_and_mode = native["externalId"].partition("/level")[0]
     assert made["sourceNative"] == native | {"externalId": f"{host_and_mode}/level1/{FILE}"}
+
+
+def test_the_callers_decimal_precision_changes_no_digest():
+    root = checkout()
+    expected = digests(root)
+    with decimal.localcontext(prec=2):
+        assert digests(root) == expected
 
 
 def test_only_the_modes_of_one_problem_on_one_host_share_a_group(store):

@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -148,3 +149,15 @@ def test_a_reference_of_the_wrong_kind_is_refused(store):
     assert "wrong.json: spec.workloadDigest" in err
     assert "is of kind BenchmarkProtocol" in err
     assert git(store, "rev-parse", "HEAD") == head
+
+
+def test_adding_manifests_loads_no_other_reader(store):
+    Path("in").mkdir()
+    for name in ("bom.json", "lines.jsonl", "run.yaml"):
+        Path("in", name).write_bytes(SAVED_AS[name])
+    script = "import sys, kistore; kistore.Store(sys.argv[1]).add('in'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, store.path], text=True).split()
+    optional = tuple(f"kistore.formats.{name}." for name in ("harness", "readers", "tables"))
+    assert [name for name in loaded if name.startswith(optional)] == [
+        "kistore.formats.readers.manifests"
+    ]

@@ -31,6 +31,9 @@ def _is_usable(value: float) -> bool:
 
 
 def measures_of(result: Result, unit: Unit) -> Measures:
+    count = result.sample_count or len(result.samples) or None
+    if count and count > MAX_SAFE_INTEGER:
+        raise result.origin.refuse("its number of samples must stay within 2^53")
     metric, statistic = common_token(result.metric or unit.metric), common_token(result.statistic)
     samples = [unit.convert(sample) for sample in result.samples]
     if not all(_is_usable(sample) for sample in samples):
@@ -45,7 +48,6 @@ def measures_of(result: Result, unit: Unit) -> Measures:
     values = {
         name: values[name] for name in (statistic, *sorted(values)) if _is_usable(values[name])
     }
-    count = result.sample_count or len(samples) or None
     interval = _interval(statistic, values, samples, count)
     fields: Json = {}
     if (metric, unit.name) == ("latency", "ns") and _suits_timing(statistic, values):

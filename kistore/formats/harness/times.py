@@ -19,7 +19,9 @@ def parse_time(text: str, flag: str) -> datetime:
 
 def parse_zone(text: str) -> tzinfo:
     try:
-        offset = datetime.strptime(text, "%z").tzinfo if text[:1] in "+-" else None
+        # Python writes an offset as UTC+02:00.
+        signed = text.removeprefix("UTC")
+        offset = datetime.strptime(signed, "%z").tzinfo if signed.startswith(("+", "-")) else None
         return offset or (UTC if text in ("UTC", "Z") else ZoneInfo(text))
     except (ValueError, KeyError, OSError):
         raise InputError(

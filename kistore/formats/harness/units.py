@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from decimal import Decimal
+from decimal import ROUND_HALF_EVEN, Context, Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
 from kistore.manifests.naming import token
+
+# Python's defaults. The thread's own context is the caller's to change, and would change digests.
+DECIMALS = Context(prec=28, rounding=ROUND_HALF_EVEN, traps=[])
 
 
 class Unit(NamedTuple):
@@ -18,7 +21,7 @@ class Unit(NamedTuple):
 
     def convert(self, value: float) -> float:
         """In decimal, so that 0.987 ms is 987000 ns and not one bit less."""
-        return float(Decimal(str(value)) * self.factor)
+        return float(DECIMALS.multiply(Decimal(str(value)), self.factor))
 
 
 _TIMES = {

@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import cached_property
 
 from kistore.formats import hardware
+from kistore.formats.harness.units import DECIMALS
 from kistore.formats.node import Node
 from kistore.formats.readers.kernelbench.problem import Problem
 from kistore.formats.readers.kernelbench.values import Number, Tensor
@@ -91,7 +92,8 @@ class TimingFile:
 def bundle(
     subject: ProblemFile, timings: TimingFile, entry: Node, gpu: str, commit: str, observed_at: str
 ) -> Json:
-    timing = _timing(entry)
+    with localcontext(DECIMALS):
+        timing = _timing(entry)
     provider = _PUBLISHED_HOSTS.get((timings.host, gpu))
     place = provider or timings.host
     run: Json = timing | {"status": "passed", "observedAt": observed_at}
