@@ -14,7 +14,7 @@ from kistore.manifests.canonical import Json, present
 from kistore.manifests.naming import fitted, slug, token
 
 if TYPE_CHECKING:
-    from kistore.formats.probe import Probed
+    from kistore.formats.probe.common import Probed
 
 _HERE = "here"
 
