@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import cached_property
 
 from kistore.formats import hardware
+from kistore.formats.harness.units import DECIMALS
 from kistore.formats.node import Node
-from kistore.formats.readers.kernelbench_problem import Number, Problem, Tensor
+from kistore.formats.readers.kernelbench.problem import Problem
+from kistore.formats.readers.kernelbench.values import Number, Tensor
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, digest_of
 from kistore.manifests.naming import slug
@@ -90,7 +92,8 @@ class TimingFile:
 def bundle(
     subject: ProblemFile, timings: TimingFile, entry: Node, gpu: str, commit: str, observed_at: str
 ) -> Json:
-    timing = _timing(entry)
+    with localcontext(DECIMALS):
+        timing = _timing(entry)
     provider = _PUBLISHED_HOSTS.get((timings.host, gpu))
     place = provider or timings.host
     run: Json = timing | {"status": "passed", "observedAt": observed_at}
@@ -115,12 +118,7 @@ def bundle(
 def _manifest(kind: str, name: str, title: str, spec: Json) -> Json:
     longest = 100 if kind == kinds.RUN else 200  # Published runs' names are cut at 100.
     metadata = {"name": f"kernelbench-{name}"[:longest], "title": title[:200]}
-    return {
-        "apiVersion": "kernelindex.dev/v1alpha1",
-        "kind": kind,
-        "metadata": metadata,
-        "spec": spec,
-    }
+    return kinds.envelope(kind, spec) | {"metadata": metadata}
 
 
 def _token(value: Number | Tensor) -> str | None:
