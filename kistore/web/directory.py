@@ -44,6 +44,9 @@ class Directory:
     def _view(self, kind: str, digest: str) -> RecordView:
         if kind == kinds.RUN and (run := run_row(self.snapshot, digest)):
             return run_view(self.standings(run.grp), run)
+        if kind == kinds.RECEIPT:
+            # Specs are kept by their number, and a receipt's takes megabytes.
+            self.snapshot.spec.cache_clear()
         is_artifact = kind == kinds.ARTIFACT and self.snapshot.has_artifact(digest)
         if not is_artifact and self.snapshot.kind(digest) != kind:
             raise NotFoundError(f"this store has no {kinds.noun(kind)} {digest}")

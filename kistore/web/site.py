@@ -1,5 +1,6 @@
 """Writing the pages as static files, in batches, so that memory does not grow with the store."""
 
+import gc
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -74,6 +75,7 @@ def _write_batch(objects: Objects, site: _Site, paths: list[str]) -> list[str]:
                 entries += run_entries(directory.standings(group.id))
         return entries
 
+    gc.collect()  # The last batch's caches refer to themselves, so nothing else frees them.
     # The parent process has given the warnings already.
     quiet = Access(objects, lambda _: None, no_progress)
     return quiet.ask_at(site.source, write, is_head=site.is_head)
