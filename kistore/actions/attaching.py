@@ -6,8 +6,8 @@ from pathlib import Path
 
 import orjson
 
-from kistore.errors import InputError
 from kistore.formats.batch import Batch, Origin
+from kistore.formats.inputs import unreadable
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json
 from kistore.manifests.files import files_in
@@ -22,7 +22,7 @@ def read_attachments(paths: Iterable[str | os.PathLike[str]], batch: Batch) -> l
             with path.open("rb") as file:
                 data = file.read(MAX_ARTIFACT_BYTES + 1)
         except OSError as error:
-            raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+            raise unreadable(path, error) from None
         digest = batch.add_artifact(data, Origin(str(path)))
         batch.attached[str(path)] = digest
         batch.attached.setdefault(path.name, digest)

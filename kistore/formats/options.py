@@ -47,6 +47,8 @@ def options_from(given: Mapping[str, Any]) -> Options:
     for name, value in values.items():
         if name in ("by", "parameters") and isinstance(value, str):
             values[name] = [value]
+        elif isinstance(value, str) and not value.strip():
+            values[name] = None  # As from a shell variable that is not set.
         elif isinstance(value, date | tzinfo | PurePath):
             values[name] = str(value)
     return Options(**values)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, digest_of, short
@@ -59,6 +60,7 @@ def _described(kind: str, spec: Json) -> str | None:
     return str(found) if found else None
 
 
+@lru_cache(1024)
 def token(text: str) -> str:
     """`text` as a lower-case token, which starts with a letter."""
     name = slug(text, 100).replace("-", "_")

@@ -339,6 +339,16 @@ def test_a_time_with_no_zone_is_in_the_one_given(zone):
     assert digests(naive, timezone=zone) == digests(google(row()))
 
 
+def test_a_given_time_with_no_zone_is_in_the_one_given():
+    document = hyperfine(command())
+    assert digests(document, observed_at="2026-01-01T01:00", timezone="+01:00") == digests(document)
+
+
+def test_a_blank_flag_is_as_one_not_given():
+    with pytest.raises(InputError, match="--hardware NAME"):
+        digests(hyperfine(command()), hardware=" ")
+
+
 def test_a_date_stands_for_its_midnight():
     document = hyperfine(command())
     assert digests(document, observed_at=date(2026, 1, 1)) == digests(document)

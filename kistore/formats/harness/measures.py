@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 from kistore.formats.harness.result import Result
-from kistore.formats.harness.specs import common_token
 from kistore.formats.harness.units import Unit, unit_named
 from kistore.manifests.canonical import MAX_SAFE_INTEGER, Json, present
+from kistore.manifests.naming import token
 from kistore.ranking.measurement import INTERVAL_ENDS
 from kistore.ranking.statistics import Interval, mean_interval, median_interval, summary
 
@@ -34,11 +34,11 @@ def measures_of(result: Result, unit: Unit) -> Measures:
     count = result.sample_count or len(result.samples) or None
     if count and count > MAX_SAFE_INTEGER:
         raise result.origin.refuse("its number of samples must stay within 2^53")
-    metric, statistic = common_token(result.metric or unit.metric), common_token(result.statistic)
+    metric, statistic = token(result.metric or unit.metric), token(result.statistic)
     samples = [unit.convert(sample) for sample in result.samples]
     if not all(_is_usable(sample) for sample in samples):
         raise Unmeasured("one of its samples is not a finite number")
-    stated = {common_token(name): unit.convert(value) for name, value in result.statistics.items()}
+    stated = {token(name): unit.convert(value) for name, value in result.statistics.items()}
     values = (summary(samples) if samples else {}) | stated
     if statistic not in values:
         raise Unmeasured(f"it has no {statistic}")
@@ -66,8 +66,8 @@ def measures_of(result: Result, unit: Unit) -> Measures:
         its_unit = unit_named(extra.unit)
         if _is_usable(value := its_unit.convert(extra.value)):
             names = {
-                "metric": common_token(extra.metric),
-                "statistic": common_token(extra.statistic),
+                "metric": token(extra.metric),
+                "statistic": token(extra.statistic),
             }
             measurements.append({**names, "unit": its_unit.name, "value": value})
         else:

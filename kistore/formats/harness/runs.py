@@ -1,6 +1,6 @@
 """A result as a run, with what its file lacks taken from the options."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 
 from kistore.errors import InputError, suggestion
@@ -10,7 +10,7 @@ from kistore.formats.harness.checkout import Checkout, read_checkout
 from kistore.formats.harness.measures import Unmeasured, measures_of
 from kistore.formats.harness.parts import Contender, Parts
 from kistore.formats.harness.result import Result
-from kistore.formats.harness.times import parse_time, parse_zone
+from kistore.formats.harness.times import in_zone, parse_time
 from kistore.formats.harness.units import unit_named
 from kistore.formats.options import Options
 from kistore.manifests import instants, kinds
@@ -122,9 +122,7 @@ class Runs:
         return Contender(name, result.language, project, commit, version)
 
     def _observed_at(self, result: Result) -> str:
-        time, zone = result.observed_at or self._given_time, self._options.timezone
-        if time.tzinfo is None:
-            time = time.replace(tzinfo=parse_zone(zone) if zone else UTC)
+        time = in_zone(result.observed_at or self._given_time, self._options.timezone)
         try:
             return instants.spell(time, "microseconds" if time.microsecond else "seconds")
         except OverflowError:
@@ -136,7 +134,7 @@ class Runs:
             notes["time_zone"] = "not stated; read as UTC"
         if branch := result.branch or self._options.branch or self._checkout.branch:
             notes["branch"] = branch
-        return {specs.common_token(key): fitted(str(text), 500) for key, text in notes.items()}
+        return {token(key): fitted(str(text), 500) for key, text in notes.items()}
 
     @cached_property
     def _checkout(self) -> Checkout:
@@ -145,7 +143,7 @@ class Runs:
     @cached_property
     def _given_time(self) -> datetime:
         """Kept, so that "now" is one time for all results."""
-        return parse_time(self._options.observed_at or "", "--observed-at")
+        return parse_time(self._options.observed_at or "", self._options.timezone)
 
 
 def _refuse_unseen(flag: str, what: str, name: str, seen: set[str]) -> None:

@@ -5,7 +5,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kistore.formats.harness.result import Harness
@@ -13,9 +12,6 @@ from kistore.formats.options import Options
 from kistore.manifests.canonical import MAX_SAFE_INTEGER, Json, present
 from kistore.manifests.naming import fitted, slug, token
 from kistore.manifests.spellings import dtype_named
-
-# For the few names that come with every result, such as those of its statistics.
-common_token = lru_cache(maxsize=1024)(token)
 
 
 class Case(NamedTuple):

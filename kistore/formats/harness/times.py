@@ -6,18 +6,24 @@ from zoneinfo import ZoneInfo
 from kistore.errors import InputError
 
 
-def parse_time(text: str, flag: str) -> datetime:
-    """With no zone, it is UTC: this machine's zone would make digests differ between machines."""
+def parse_time(text: str, zone: str | None) -> datetime:
+    """With no zone at all, it is UTC: this machine's zone would make digests differ between machines."""
     if text == "now":
         return datetime.now(UTC)
     try:
         time = datetime.fromisoformat(text.strip())
-        return (time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC)
+        return in_zone(time, zone).astimezone(UTC)
     except (ValueError, OverflowError):
-        raise InputError(f'{flag}: "{text}" is not a time like 2026-08-01T12:00:00Z') from None
+        raise InputError(
+            f'--observed-at: "{text}" is not a time like 2026-08-01T12:00:00Z'
+        ) from None
 
 
-def parse_zone(text: str) -> tzinfo:
+def in_zone(time: datetime, zone: str | None) -> datetime:
+    return time if time.tzinfo else time.replace(tzinfo=_parse_zone(zone) if zone else UTC)
+
+
+def _parse_zone(text: str) -> tzinfo:
     try:
         # Python writes an offset as UTC+02:00.
         signed = text.removeprefix("UTC")

@@ -42,8 +42,10 @@ _OWNED = ("manifest", "projectSlug")
 
 
 def matches(document: Any) -> bool:
-    known = (*_ENVELOPE, "run", "manifest")
-    return not isinstance(document, dict) or any(field in document for field in known)
+    if not isinstance(document, dict):
+        return True
+    is_ours = any(field in document for field in (*_ENVELOPE, "run", "manifest"))
+    return is_ours or document.keys() <= {*_BUNDLE, *_SUBMISSION}
 
 
 def read(source: Input, reading: Reading) -> None:

@@ -80,7 +80,7 @@ def _revision(root: Path, options: Options) -> tuple[str, datetime]:
         raise InputError(f"{root}: has no git history to give its commit and date; pass {lacking}")
     if not re.fullmatch("[0-9a-f]{40}", commit := options.source_commit.lower()):
         raise InputError("--source-commit: must be a full commit id of 40 hexadecimal digits")
-    return commit, parse_time(options.observed_at, "--observed-at")
+    return commit, parse_time(options.observed_at, options.timezone)
 
 
 class _Checkout:
