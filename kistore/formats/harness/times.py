@@ -7,7 +7,7 @@ from kistore.errors import InputError
 
 
 def parse_time(text: str, zone: str | None) -> datetime:
-    """With no zone at all, it is UTC: this machine's zone would make digests differ between machines."""
+    """With no zone at all it is UTC, since this machine's zone would change digests."""
     if text == "now":
         return datetime.now(UTC)
     try:
