@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pytest
 
 from kistore import Store
-from kistore.cli.main import main
+from kistore.cli.main import run
 
 ROOT = Path(__file__).parent.parent
 PUBLISHED = ROOT / "tests/data/published"
@@ -64,7 +64,7 @@ def cli(store, *arguments):
     where = [] if store is None else ["-C", str(getattr(store, "path", store))]
     out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in "oe")
     with redirect_stdout(out), redirect_stderr(err):
-        code = main([*where, *map(str, arguments)])
+        code = run([*where, *map(str, arguments)])
     return Outcome(code, out.buffer.getvalue(), err.buffer.getvalue().decode())
 
 

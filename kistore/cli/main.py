@@ -87,10 +87,17 @@ def application(only: str | None = None) -> typer.Typer:
     return app
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main() -> int:
     # Parsed JSON holds no cycles, and looking for them so often takes a third of a large add.
     gc.set_threshold(100_000)
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return run(sys.argv[1:])
+    finally:
+        gc.freeze()  # Nor is it worth looking once more on the way out.
+
+
+def run(arguments: Sequence[str]) -> int:
+    words = list(arguments)
     position = 2 if words[:1] == ["-C"] else 0
     try:
         application(words[position] if position < len(words) else None)(words, prog_name="kistore")

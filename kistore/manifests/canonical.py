@@ -30,7 +30,8 @@ def canonical(value: Any) -> bytes:
             or b"null" in data
             or (not data.isascii() and _ASTRAL.search(data))
         ):
-            return data
+            # A copy, since orjson keeps 8 KB behind even the shortest answer.
+            return bytes(memoryview(data))
     return plain_canonical(value)
 
 

@@ -1,7 +1,7 @@
 """What the store as a whole says of each run: its evidence, and whether it still stands."""
 
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import orjson
 
@@ -17,11 +17,13 @@ from kistore.trust.chain import Chain, Pin, Trust
 from kistore.trust.rulings import REMOVALS, WITHDRAWN, Rulings, distinct
 from kistore.trust.statements import Statement
 
+_GROUPS_KEPT = 1000
+
 
 class Judge:
     def __init__(self, snapshot: Snapshot, pin: Pin | None = None, *, is_head: bool = True) -> None:
         self.snapshot, self.pin, self._is_head = snapshot, pin, is_head
-        self._of_group: dict[int, dict[str, list[Statement]]] = {}
+        self._checks_in = lru_cache(_GROUPS_KEPT)(self._read_checks)
 
     def statements(self, condition: str, *values: object) -> list[Statement]:
         """`condition` is SQL of our own, on the table `signed`."""
@@ -84,18 +86,17 @@ class Judge:
 
     def _checks(self, run: RunRow) -> list[Statement]:
         """The attestations of a run that report on a rerun, read once for its whole group."""
-        if run.grp not in self._of_group:
-            found = defaultdict(list)
-            condition = (
-                "type IN ('reproduced', 'could_not_reproduce') "
-                "AND subject IN (SELECT digest FROM runs WHERE grp = ?)"
-            )
-            for statement in distinct(
-                self.statements(condition, run.grp) if self.trust.base else ()
-            ):
-                found[statement.spec["subject"]].append(statement)
-            self._of_group[run.grp] = found
-        return self._of_group[run.grp].get(run.digest, [])
+        return self._checks_in(run.grp).get(run.digest, []) if self.trust.base else []
+
+    def _read_checks(self, group: int) -> dict[str, list[Statement]]:
+        condition = (
+            "type IN ('reproduced', 'could_not_reproduce') "
+            "AND subject IN (SELECT digest FROM runs WHERE grp = ?)"
+        )
+        found = defaultdict(list)
+        for statement in distinct(self.statements(condition, group)):
+            found[statement.spec["subject"]].append(statement)
+        return found
 
     def objection(self, statement: Statement) -> str | None:
         """Why a `reproduced` raises nothing; None if it counts."""

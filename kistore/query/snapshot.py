@@ -4,7 +4,6 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Protocol
 
 import orjson
@@ -98,7 +97,7 @@ class Snapshot:
     def __init__(self, db: sqlite3.Connection, files: Files, commit: str | None) -> None:
         self.db, self.files, self.commit = db, files, commit
         self._known: dict[str, tuple[Stored | None, Json]] = {}
-        self.spec = lru_cache(_REMEMBERED)(self._spec)
+        self._specs: dict[str, Json] = {}
 
     def column(self, query: str, *values: Any) -> list[Any]:
         return [row[0] for row in self.db.execute(query, values)]
@@ -107,6 +106,7 @@ class Snapshot:
         """For objects that will be asked for in turn: one query is far quicker than many."""
         if len(self._known) > _REMEMBERED:
             self._known.clear()
+            self._specs.clear()
         if unknown := [digest for digest in digests if digest not in self._known]:
             stored, labels = stored_in(self.db, unknown), labels_in(self.db, unknown)
             self._known |= {digest: (stored.get(digest), labels[digest]) for digest in unknown}
@@ -136,12 +136,16 @@ class Snapshot:
         stored = self.stored(digest)
         return next(self.files.blobs([stored.oid])) if stored else None
 
-    def _spec(self, digest: str) -> Json | None:
+    def spec(self, digest: str) -> Json | None:
+        if digest in self._specs:
+            return self._specs[digest]
         if (stored := self.stored(digest)) is None:
             return None
-        if stored.spec is not None:
-            return dict(orjson.loads(stored.spec))
-        return dict(orjson.loads(self.data(digest) or b"")["spec"])
+        text = stored.spec
+        spec: Json = orjson.loads(text) if text else orjson.loads(self.data(digest) or b"")["spec"]
+        if stored.kind != kinds.RECEIPT:  # Which takes megabytes.
+            self._specs[digest] = spec
+        return spec
 
     def all_of(self, kind: str) -> list[str]:
         """Every object of a kind other than runs and receipts."""

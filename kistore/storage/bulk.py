@@ -1,9 +1,10 @@
 """Writing many files as packs, through `git fast-import`."""
 
 import os
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from kistore.progress import Progress
@@ -14,6 +15,8 @@ from kistore.storage.trees import Stamp, TreeWriter
 
 # One import uses one core. With fewer files than this, a share is not worth a pack of its own.
 SHARE = 4000
+# Each file takes git as long as this much content does.
+_BYTES_LIKE_A_FILE = 1000
 
 
 def with_many_files(
@@ -27,7 +30,8 @@ def with_many_files(
     """The tree of the commit `parent` with these files put into it."""
     repo, paths = trees.repo, sorted(files)
     count = max(1, min(worker_count(), len(paths) // SHARE))
-    edges = [len(paths) * number // count for number in range(count + 1)]
+    work = list(accumulate(len(files[path]) + _BYTES_LIKE_A_FILE for path in paths))
+    edges = sorted({bisect(work, work[-1] * number // count) for number in range(count + 1)})
     # Packs are built aside, so that a killed import leaves nothing among git's objects.
     built = repo.scratch_dir / "objects/pack"
     built.mkdir(parents=True, exist_ok=True)
@@ -64,13 +68,15 @@ def _commands(
 
 def _run_import(repo: Repository, script: Path, quarantine: Path, lock: int) -> str:
     escaped = str(repo.objects_dir).replace("\\", "\\\\").replace('"', '\\"')
-    aside = {
+    env = {
         "GIT_OBJECT_DIRECTORY": str(quarantine),
         "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{escaped}"',
+        # Or glibc returns zlib's buffers to the system after each file, which doubles the time.
+        "MALLOC_TOP_PAD_": "4000000",
     }
     command = (*DURABLE, "-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--done")
     with script.open("rb") as source:
-        return repo.run(*command, stdin=source, env=aside, pass_fds=[lock])
+        return repo.run(*command, stdin=source, env=env, pass_fds=[lock])
 
 
 def _move_packs(built: Path, packs: Path) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from kistore.errors import StoreError
 from kistore.manifests.limits import MIB
 from kistore.storage.git import Repository
 from kistore.storage.objects import Change, Objects
@@ -61,18 +62,35 @@ def in_parallel(work: Callable[..., R], jobs: Iterable[Job]) -> Iterator[tuple[J
     if len(first) < _FEW or workers < 2 or not _may_fork():
         yield from ((job, work(*job)) for job in chain(first, pending))
         return
-    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
 
-    # An interrupt is the parent's to handle, and leaving the block ends the workers.
-    deaf = (signal.SIGINT, signal.SIG_IGN)
-    with multiprocessing.get_context("fork").Pool(workers, signal.signal, deaf) as pool:
-        running: deque[tuple[Job, Any]] = deque()
+    pool = ProcessPoolExecutor(workers, get_context("fork"), _start_worker)
+    running: deque[tuple[Job, Any]] = deque()
+    try:
         for job in chain(first, pending):
-            running.append((job, pool.apply_async(work, job)))
+            running.append((job, pool.submit(work, *job)))
             if len(running) > workers + 1:  # Bounded, so that memory is too.
-                done, result = running.popleft()
-                yield done, result.get()
-        yield from ((job, result.get()) for job, result in running)
+                done, future = running.popleft()
+                yield done, future.result()
+        yield from ((job, future.result()) for job, future in running)
+    except BrokenProcessPool:
+        raise StoreError("a worker process was killed, perhaps for lack of memory") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    """An interrupt is the parent's to handle. No worker outlives it: they share its locks."""
+    from multiprocessing import parent_process
+
+    def end_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _may_fork() -> bool:

@@ -2,11 +2,11 @@
 
 from kistore.manifests.canonical import hex_of, json_digest, short
 from kistore.manifests.naming import slug
+from kistore.query.lookups import group_name
 from kistore.query.refs import COHORT, GROUP
 from kistore.query.runs import GroupRow
 from kistore.query.snapshot import Snapshot
 from kistore.text.citations import page_of
-from kistore.web.lookups import group_name
 
 
 def address(kind: str, key: str) -> str:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from kistore.errors import NotFoundError
 from kistore.manifests import kinds
+from kistore.query import lookups
 from kistore.query.judge import Judge
 from kistore.query.records import project_title, run_view, view_of
 from kistore.query.refs import Target
 from kistore.query.runs import group_row, run_row
 from kistore.query.standings import Standings
 from kistore.views.records import RecordView
-from kistore.web import lookups
 from kistore.web.addresses import address
 
 _GROUPS_KEPT = 64
@@ -44,9 +44,6 @@ class Directory:
     def _view(self, kind: str, digest: str) -> RecordView:
         if kind == kinds.RUN and (run := run_row(self.snapshot, digest)):
             return run_view(self.standings(run.grp), run)
-        if kind == kinds.RECEIPT:
-            # Specs are kept by their number, and a receipt's takes megabytes.
-            self.snapshot.spec.cache_clear()
         is_artifact = kind == kinds.ARTIFACT and self.snapshot.has_artifact(digest)
         if not is_artifact and self.snapshot.kind(digest) != kind:
             raise NotFoundError(f"this store has no {kinds.noun(kind)} {digest}")

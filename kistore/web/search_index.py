@@ -12,6 +12,7 @@ import orjson
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, hex_of, short
 from kistore.manifests.spellings import OTHER_DTYPE_NAMES
+from kistore.query import lookups
 from kistore.query.records import sources_of
 from kistore.query.runs import RunRow
 from kistore.query.search.facets import of_part
@@ -20,7 +21,6 @@ from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.text.quantities import quantity_if_any, rank_among
 from kistore.trust.evidence import LEVELS
-from kistore.web import lookups
 
 INDEX_PATH = "search.json"
 

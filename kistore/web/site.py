@@ -11,13 +11,13 @@ from kistore.errors import InputError
 from kistore.manifests.canonical import PREFIX
 from kistore.progress import no_progress
 from kistore.query.judge import Judge
+from kistore.query.lookups import group_named
 from kistore.storage import layout
 from kistore.storage.objects import Objects
 from kistore.storage.parallel import spread
 from kistore.storage.revisions import Revision, revision
 from kistore.views.writes import SiteResult
 from kistore.web.directory import Directory
-from kistore.web.lookups import group_named
 from kistore.web.pages.routes import GROUP_PAGE, content_for
 from kistore.web.pages.sitemap import every_path
 from kistore.web.pages.visit import Visit

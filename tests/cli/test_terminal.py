@@ -129,8 +129,8 @@ def test_a_closed_pipe_is_not_an_error(published):
 
 def test_a_warm_read_loads_no_heavy_library(published):
     script = (
-        "import sys; from kistore.cli.main import main\n"
-        "for command in ('show', 'rank', 'cite'): main([command, '65e01f'])\n"
+        "import sys; from kistore.cli.main import run\n"
+        "for command in ('show', 'rank', 'cite'): run([command, '65e01f'])\n"
         "assert not {'pydantic', 'pygit2', 'cryptography'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=published.path, check=True)

@@ -2,6 +2,9 @@
 
 import json
 import shutil
+import subprocess
+import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,7 +13,7 @@ import pytest
 from benchmarks.data import write_runs
 from kistore import InputError, Store, to_json
 from kistore.manifests.canonical import canonical
-from kistore.storage.parallel import CHUNK
+from kistore.storage.parallel import CHUNK, worker_count
 from tests.support import commit_all, plant
 
 
@@ -44,3 +47,39 @@ def test_several_cores_give_what_one_does(store):
     file.write_text("\n".join([*lines, "{}"]))
     with pytest.raises(InputError, match=f"runs.jsonl:{len(lines) + 1}: "):
         store.add(file)
+
+
+WORKING = """
+import os, signal, sys, time
+from kistore import StoreError
+from kistore.storage.parallel import in_parallel
+
+def work(number):
+    if number == 3:
+        os.kill({victim}, signal.SIGKILL)
+    time.sleep(0.1 if number < 3 else 600)
+
+try:
+    list(in_parallel(work, zip(range(6))))
+except StoreError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(worker_count() < 2, reason="workers need a second core")
+@pytest.mark.parametrize(
+    ("victim", "said"), [("os.getpid()", "a worker process was killed"), ("os.getppid()", "")]
+)
+def test_when_one_process_is_killed_the_others_end(victim, said):
+    # The output is complete only once every process that shares the pipe has ended.
+    command = [sys.executable, "-c", WORKING.format(victim=victim)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=60)
+    assert done.stdout.partition(",")[0] == said
+
+
+def test_a_stored_record_takes_no_more_memory_than_its_length():
+    tracemalloc.start()
+    kept = [canonical({"number": number}) for number in range(1000)]
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert used < 200 * len(kept)

@@ -9,10 +9,10 @@ from kistore.errors import InputError, NotFoundError
 from kistore.formats.pack import encode
 from kistore.manifests import kinds
 from kistore.manifests.canonical import PREFIX
+from kistore.query import lookups
 from kistore.query.runs import runs_in
 from kistore.storage.layout import KIND_IN
 from kistore.views.serialise import to_json
-from kistore.web import lookups
 from kistore.web.pages.visit import Visit
 
 STATIC_FILES = ("static/style.css", "static/site.js", "static/search.js", "static/icon.svg")

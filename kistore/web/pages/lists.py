@@ -6,6 +6,7 @@ from kistore.errors import NotFoundError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.manifests.instants import to_datetime
+from kistore.query import lookups
 from kistore.query.records import known_source
 from kistore.query.refs import COHORT
 from kistore.query.search.finding import found_run, search
@@ -14,7 +15,6 @@ from kistore.query.serving import cohort
 from kistore.query.snapshot import Snapshot
 from kistore.storage.layout import KIND_IN
 from kistore.views.search import FoundRun
-from kistore.web import lookups
 from kistore.web.addresses import address
 from kistore.web.directory import Link
 from kistore.web.pages.visit import Pager, Visit

@@ -3,6 +3,7 @@
 import json
 
 from kistore.manifests.canonical import PREFIX, Json
+from kistore.query import lookups
 from kistore.query.groups import RANKED_KINDS
 from kistore.query.records import bundle_of
 from kistore.query.refs import COHORT
@@ -10,7 +11,7 @@ from kistore.storage.layout import KIND_IN
 from kistore.text.citations import citation
 from kistore.views.claims import ClaimView
 from kistore.views.records import RecordView, RunView, ServingRunView
-from kistore.web import charts, lookups
+from kistore.web import charts
 from kistore.web.addresses import address, group_address, sibling
 from kistore.web.directory import Link
 from kistore.web.pages.results import results_of

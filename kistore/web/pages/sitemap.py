@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from kistore.manifests import kinds
+from kistore.query import lookups
 from kistore.query.refs import COHORT
 from kistore.query.runs import every_group, runs_in
-from kistore.web import lookups
 from kistore.web.addresses import address, group_address, sibling
 from kistore.web.directory import Directory
 from kistore.web.pages.downloads import STATIC_FILES

@@ -1,4 +1,4 @@
-"""What pages ask of the cache and no command does. No other file of `web` holds SQL."""
+"""What pages ask of the cache and no command does."""
 
 from collections.abc import Iterator
 
