@@ -10,11 +10,12 @@ from kistore.errors import (
     UsageError,
 )
 from kistore.store import Store
-from kistore.views.checks import Fault, PackVerification, Verification
+from kistore.views.checks import Fault, Verification
 from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
 from kistore.views.comparison import ComparedRun, Comparison, Difference
 from kistore.views.groups import GroupHead
 from kistore.views.history import History, HistoryRecord, HistoryRun
+from kistore.views.packs import PackVerification
 from kistore.views.placings import Placing, Primary, Rival
 from kistore.views.rankings import (
     ExcludedRun,

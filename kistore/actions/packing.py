@@ -22,7 +22,8 @@ from kistore.storage import layout
 from kistore.storage.audit import Audit
 from kistore.storage.objects import FILE
 from kistore.storage.policies import trouble_fault
-from kistore.views.checks import FROM_LATER_VERSIONS, Fault, PackVerification, verdict
+from kistore.views.checks import FROM_LATER_VERSIONS, Fault, verdict
+from kistore.views.packs import PackVerification
 from kistore.views.writes import PackResult
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from kistore.cli.common import AsJson, opened, report
+from kistore.cli.faults import render_verification
 from kistore.cli.output import Screen
-from kistore.cli.verify import render_verification
 from kistore.errors import UsageError
 from kistore.store import Store
 

@@ -1,6 +1,7 @@
 """The entry point: finds the command, runs it, and turns an error into a message and a code."""
 
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -90,6 +91,7 @@ def application(only: str | None = None) -> typer.Typer:
 def main() -> int:
     # Parsed JSON holds no cycles, and looking for them so often takes a third of a large add.
     gc.set_threshold(100_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Finding them reads every package.
     try:
         return run(sys.argv[1:])
     finally:

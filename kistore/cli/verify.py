@@ -5,15 +5,16 @@ from typing import Annotated
 import typer
 
 from kistore.cli.common import AsJson, At, opened, report, text_option
+from kistore.cli.faults import render_verification
 from kistore.cli.output import Screen, Styled
 from kistore.errors import UsageError
 from kistore.store import Store
 from kistore.text.claim_tables import summary
 from kistore.text.quantities import standing_lines
 from kistore.text.record_rows import attestation_rows
-from kistore.text.words import counted
-from kistore.views.checks import Fault, PackVerification, Verification
+from kistore.views.checks import Verification
 from kistore.views.claims import ClaimView
+from kistore.views.packs import PackVerification
 from kistore.views.records import RecordView, RunView
 
 
@@ -42,12 +43,12 @@ def verify(
         raise UsageError("a pack is checked whole: leave out --staged, --range and --at")
     else:
         result = Store.verify_pack(pack, strict=strict)
-    report(result, as_json, render_verification)
+    report(result, as_json, _render)
     if not result.ok:
         raise typer.Exit(1)
 
 
-def render_verification(screen: Screen, result: Verification) -> None:
+def _render(screen: Screen, result: Verification) -> None:
     if isinstance(result, PackVerification) and result.subjects:
         for view in result.subjects:
             _render_subject(screen, view)
@@ -57,17 +58,7 @@ def render_verification(screen: Screen, result: Verification) -> None:
                 "Evidence rests on the pack's own policy. Check that its root is the one that "
                 f"the index publishes: {result.policy_root}"
             )
-    for found in result.notices:
-        _render_fault(screen, found, "yellow")
-    for found in result.faults:
-        _render_fault(screen, found, "red")
-    facts = [f"{counted(result.objects, 'object')} checked", counted(len(result.faults), "fault")]
-    if result.notices:
-        facts.append(counted(len(result.notices), "notice"))
-    if result.missing:
-        facts.append(f"{counted(len(result.missing), 'part')} referred to but missing")
-    verdict = Styled("OK", "green") if result.ok else Styled("FAILED", "red")
-    screen.line(verdict, f": {', '.join(facts)}.")
+    render_verification(screen, result)
 
 
 def _render_subject(screen: Screen, view: RecordView) -> None:
@@ -86,10 +77,3 @@ def _findings(view: RunView | ClaimView) -> list[str]:
     if isinstance(view, ClaimView):
         return [summary(view), f"{view.evidence}: the evidence of its weakest run"]
     return [*standing_lines(view), f"{view.evidence}: {view.evidence_reason}"]
-
-
-def _render_fault(screen: Screen, found: Fault, colour: str) -> None:
-    screen.line(Styled(found.code, colour), f" {found.path}")
-    screen.paragraph(found.message, indent=2)
-    if found.fix:
-        screen.line(Styled("  fix: ", "dim"), found.fix)

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from kistore.progress import Progress
-from kistore.storage.git import DURABLE, Repository
+from kistore.storage.git import DURABLE, FRUGAL, Repository
 from kistore.storage.merging import merged_tree
 from kistore.storage.parallel import worker_count
 from kistore.storage.trees import Stamp, TreeWriter
@@ -76,7 +76,7 @@ def _run_import(repo: Repository, script: Path, quarantine: Path, lock: int) -> 
     }
     command = (*DURABLE, "-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--done")
     with script.open("rb") as source:
-        return repo.run(*command, stdin=source, env=env, pass_fds=[lock])
+        return repo.run(*FRUGAL, *command, stdin=source, env=env, pass_fds=[lock])
 
 
 def _move_packs(built: Path, packs: Path) -> None:

@@ -35,6 +35,8 @@ _FOLDER_VANISHED = b"unable to create temporary file: No such file or directory"
 _TRIES = 10
 
 DURABLE = ("-c", "core.fsync=all")
+# Otherwise every pack that git has read from stays in its memory.
+FRUGAL = ("-c", "core.packedGitLimit=128m", "-c", "core.packedGitWindowSize=16m")
 
 
 class GitError(StoreError):
@@ -109,7 +111,7 @@ class Git:
     @contextmanager
     def output(self, *arguments: str, **options: Any) -> Iterator[IO[bytes]]:
         """Git's output as it comes, for answers too long to hold."""
-        with self.start(*arguments, **options) as process:
+        with self.start(*FRUGAL, *arguments, **options) as process:
             assert process.stdout and process.stderr
             try:
                 yield process.stdout

@@ -13,7 +13,8 @@ from kistore.storage.objects import Objects
 from kistore.store.base import Base, PathLike, disk_errors, python_warning
 
 if TYPE_CHECKING:
-    from kistore.views.checks import PackVerification, Verification
+    from kistore.views.checks import Verification
+    from kistore.views.packs import PackVerification
 
 
 class Guarding(Base):

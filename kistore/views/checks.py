@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from kistore.views.records import RecordView
-
 Code = Literal[
     "DIGEST_MISMATCH",
     "LAPSED",
@@ -49,15 +47,6 @@ class Verification:
     faults: list[Fault]
     notices: list[Fault]
     missing: list[str]
-
-
-@dataclass(frozen=True)
-class PackVerification(Verification):
-    """`subjects` are what the pack was made for, ranked from its own contents."""
-
-    commit: str | None
-    subjects: list[RecordView]
-    policy_root: str | None
 
 
 def verdict(
