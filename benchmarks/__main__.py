@@ -12,19 +12,19 @@ from benchmarks.appends import appends
 from benchmarks.everyday import small
 from benchmarks.history import history
 from benchmarks.large import large
-from benchmarks.million import export, million
+from benchmarks.million import million, whole
 from benchmarks.pages import site
 from benchmarks.report import HEADER, machine
 from benchmarks.timing import CommandFailed
 from benchmarks.workspace import Workspace
 
-SECTIONS = {job.__name__: job for job in (small, large, million, export, appends, history, site)}
+SECTIONS = {job.__name__: job for job in (small, large, million, whole, appends, history, site)}
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     names = ", ".join(SECTIONS)
-    parser.add_argument("sections", nargs="*", help=f"{names}; by default, all but export")
+    parser.add_argument("sections", nargs="*", help=f"{names}; by default, all but whole")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     parser.add_argument("--repeats", type=int, default=5, help="timings in a median")
     parser.add_argument("--work", type=Path, help="a folder of its own, to keep the stores in")
@@ -33,7 +33,7 @@ def parse() -> argparse.Namespace:
         parser.error(f"no section {', '.join(sorted(unknown))}; choose from {names}")
     if options.scale <= 0 or options.repeats < 1:
         parser.error("--scale and --repeats must be positive")
-    options.sections = options.sections or [name for name in SECTIONS if name != "export"]
+    options.sections = options.sections or [name for name in SECTIONS if name != "whole"]
     return options
 
 

@@ -32,16 +32,24 @@ def history(space: Workspace) -> Iterator[Row]:
     loading = add(store, storage).seconds
     found = output(BIN / "kistore", "-C", store, "search", "test_042", "--limit", "1", "--json")
     ref = json.loads(found)["runs"][0]["digest"]
-    (ours,) = medians(space.repeats, lambda: kistore(store, "history", ref).seconds)
+
+    def compare(*options: str) -> float:
+        return run(RIVAL, "--storage", storage, "compare", *options, cwd=space.folder).seconds
+
     # With -k it prints only this benchmark too, and is not charged for a table of all the others.
-    theirs = run(RIVAL, "--storage", storage, "compare", "-k", "test_042", cwd=space.folder).seconds
-    yield Row(
-        f"`history` of one benchmark among {count:,} files of {BENCHMARKS}",
-        f"{duration(ours)}, after an `add` of {duration(loading)}; `compare -k` {duration(theirs)}",
-        f"{theirs / ours:.1f}× faster",
-        "≥ 20× faster than `pytest-benchmark compare`",
-        theirs >= 20 * ours,
+    ours, narrowed = medians(
+        space.repeats,
+        lambda: kistore(store, "history", ref).seconds,
+        lambda: compare("-k", "test_042"),
     )
+    for rival, theirs in (("compare", compare()), ("compare -k", narrowed)):
+        yield Row(
+            f"`history` of one benchmark among {count:,} files of {BENCHMARKS}",
+            f"{duration(ours)}, after an `add` of {duration(loading)}; theirs {duration(theirs)}",
+            f"{theirs / ours:.1f}× faster",
+            f"≥ 20× faster than `pytest-benchmark {rival}`",
+            theirs >= 20 * ours,
+        )
 
 
 def _write_results(folder: Path, count: int) -> None:

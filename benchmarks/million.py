@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.everyday import reads, single_add, warm_reads
@@ -23,17 +24,20 @@ def million(space: Workspace) -> Iterator[Row]:
         yield memory(f"`{command}` at {count:,}", _hungriest(costs))
     cost = add(store, space.unseen_input(store, 1))
     yield memory(f"`add` of one run at {count:,}", cost)
+    yield memory(f"`resolve` at {count:,}", kistore(store, "resolve", "gemm", "batch=17"))
     yield memory(f"`verify` at {count:,}", kistore(store, "verify"))
 
 
-def export(space: Workspace) -> Iterator[Row]:
+def whole(space: Workspace) -> Iterator[Row]:
+    """The commands that write out every run."""
     batch = space.runs(100_000)
     store = space.built("million", 10 * batch) or _build(space, batch)[0]
-    file = space.folder / "export.csv"
     warm(store)
-    cost = kistore(store, "export", "--format", "csv", "-o", file)
-    file.unlink()
-    yield memory(f"`export --format csv` at {10 * batch:,}", cost)
+    commands = [("export", "--format", name, "-o", "-") for name in ("csv", "catalog")]
+    if find_spec("pyarrow"):
+        commands.append(("export", "--format", "parquet", "-o", "-"))
+    for command in (*commands, ("rank", "--json")):
+        yield memory(f"`{' '.join(command[:3])}` at {10 * batch:,}", kistore(store, *command))
 
 
 def _build(space: Workspace, batch: int) -> tuple[Path, Cost]:

@@ -50,7 +50,8 @@ class _Export:
             query = "SELECT digest, oid FROM objects WHERE kind IN (?, ?) AND sound ORDER BY digest"
             found = self._snapshot.db.execute(query, (held[0], held[-1]))
             while oids := dict(found.fetchmany(_READ_AT_ONCE)):
-                self._snapshot.look_up(oids)
+                self._snapshot.stored.load(oids)
+                self._snapshot.label.load(oids)
                 blobs = self._snapshot.files.blobs(list(oids.values()))
                 for digest, data in zip(oids, blobs, strict=True):
                     yield from self._object(table, digest, orjson.loads(data))

@@ -4,13 +4,13 @@ import codecs
 import csv
 import re
 from collections.abc import Callable, Iterable
-from itertools import islice
 from pathlib import Path
 from typing import IO
 
 import orjson
 
 from kistore.actions.output_file import replacing
+from kistore.batches import batched
 from kistore.errors import StoreError, UsageError, suggestion
 from kistore.manifests.canonical import Json
 from kistore.query.judge import Judge
@@ -70,9 +70,9 @@ def _parquet(judge: Judge, file: IO[bytes]) -> int:
     types = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
     schema = pyarrow.schema([(name, types[kind]) for name, kind in COLUMNS.items()])
     doubles = [name for name, kind in COLUMNS.items() if kind is float]
-    rows, count = table_rows(judge), 0
+    count = 0
     with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
-        while chunk := list(islice(rows, _ROW_GROUP)):
+        for chunk in batched(table_rows(judge), _ROW_GROUP):
             for row in chunk:
                 row |= {name: float(row[name]) for name in doubles if row[name] is not None}
             writer.write_table(pyarrow.Table.from_pylist(chunk, schema))

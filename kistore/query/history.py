@@ -46,7 +46,7 @@ def history_of(judge: Judge, group: GroupRow) -> History:
         runs_in(snapshot, group.id),
         key=lambda run: (run.moment, sign * (run.value or 0), run.digest),
     )
-    snapshot.look_up({row.implementation for row in rows})
+    snapshot.label.load({row.implementation for row in rows})
     runs = {row.digest: _run(judge, row) for row in rows}
     best = records([row for row in rows if not runs[row.digest].excluded], direction)
     head: dict[str, Any] = vars(group_head(snapshot, group))

@@ -3,7 +3,8 @@
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
 
 import orjson
@@ -14,11 +15,12 @@ from kistore.manifests.canonical import PREFIX, Json
 from kistore.manifests.labels import Entry, current_label
 from kistore.manifests.naming import default_title
 from kistore.manifests.receipts import label_in
+from kistore.query.memo import Memo
 from kistore.query.schema import AMONG, as_list
 from kistore.storage import layout
 from kistore.storage.objects import TREE, Objects
 
-_REMEMBERED = 20_000
+_SPECS_KEPT = 20_000
 
 
 class Files(Protocol):
@@ -96,31 +98,12 @@ def labels_in(db: sqlite3.Connection, digests: Iterable[str]) -> defaultdict[str
 class Snapshot:
     def __init__(self, db: sqlite3.Connection, files: Files, commit: str | None) -> None:
         self.db, self.files, self.commit = db, files, commit
-        self._known: dict[str, tuple[Stored | None, Json]] = {}
+        self.stored = Memo[Stored | None](partial(stored_in, db), None)
+        self.label = Memo[Json](partial(labels_in, db), {})
         self._specs: dict[str, Json] = {}
 
     def column(self, query: str, *values: Any) -> list[Any]:
         return [row[0] for row in self.db.execute(query, values)]
-
-    def look_up(self, digests: Collection[str]) -> None:
-        """For objects that will be asked for in turn: one query is far quicker than many."""
-        if len(self._known) > _REMEMBERED:
-            self._known.clear()
-            self._specs.clear()
-        if unknown := [digest for digest in digests if digest not in self._known]:
-            stored, labels = stored_in(self.db, unknown), labels_in(self.db, unknown)
-            self._known |= {digest: (stored.get(digest), labels[digest]) for digest in unknown}
-
-    def _about(self, digest: str) -> tuple[Stored | None, Json]:
-        if digest not in self._known:
-            self.look_up([digest])
-        return self._known[digest]
-
-    def stored(self, digest: str) -> Stored | None:
-        return self._about(digest)[0]
-
-    def label(self, digest: str) -> Json:
-        return self._about(digest)[1]
 
     def among(self, table: Literal["objects", "entries"], digests: Iterable[str]) -> set[str]:
         """Those of `digests` that are stored, or labelled: one query, however many they are."""
@@ -143,6 +126,8 @@ class Snapshot:
             return None
         text = stored.spec
         spec: Json = orjson.loads(text) if text else orjson.loads(self.data(digest) or b"")["spec"]
+        if len(self._specs) > _SPECS_KEPT:
+            self._specs.clear()
         if stored.kind != kinds.RECEIPT:  # Which takes megabytes.
             self._specs[digest] = spec
         return spec

@@ -39,6 +39,13 @@ class Standings:
             for run in in_shown_order(tie, lambda run: self.judge.level(self.group, run)):
                 yield rank, run
 
+    def look_up(self) -> None:
+        """For a caller that will describe every run."""
+        runs = (*self.eligible, *self.excluded)
+        implementations = {run.implementation for run in runs}
+        self.snapshot.stored.load(implementations)
+        self.snapshot.label.load([*implementations, *(run.digest for run in runs)])
+
     def listed(self) -> Iterator[RunRow]:
         """The ranked runs, and then those that are left out."""
         yield from (run for _, run in self.ordered())

@@ -52,6 +52,7 @@ def _group_rows(standings: Standings) -> Iterator[Json]:
         "protocolDigest": group.protocol,
         "environmentDigest": group.environment,
     }
+    standings.look_up()
     for run in standings.listed():
         revision = dig(snapshot.spec(run.implementation), "projectRevision") or {}
         primary = primary_view(group, run)

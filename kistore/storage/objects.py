@@ -11,9 +11,9 @@ import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
 from typing import IO, NamedTuple, Self
 
+from kistore.batches import batched
 from kistore.errors import StoreError
 from kistore.manifests.canonical import PREFIX, digest_of
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES, MIB
@@ -162,8 +162,7 @@ class Objects:
 
     def with_contents(self, changes: Iterable[Change]) -> Iterator[tuple[Change, Content | None]]:
         """Each change with the content of its new file, if that is a regular file."""
-        pending = iter(changes)
-        while chunk := list(islice(pending, _CHUNK)):
+        for chunk in batched(changes, _CHUNK):
             files = [change for change in chunk if change.new and change.new.is_file]
             yield from ((c, None) for c in chunk if not (c.new and c.new.is_file))
             oids = [change.new.oid for change in files if change.new]

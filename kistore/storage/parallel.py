@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from kistore.batches import batched
 from kistore.errors import StoreError
 from kistore.manifests.limits import MIB
 from kistore.storage.git import Repository
@@ -28,8 +29,7 @@ def worker_count() -> int:
 
 def chunks(objects: Objects, changes: Iterable[Change]) -> Iterator[list[Change]]:
     """At most CHUNK files at a time. Receipts may be a MiB each, so they count by their size."""
-    pending = iter(changes)
-    while batch := list(islice(pending, CHUNK)):
+    for batch in batched(changes, CHUNK):
         receipts = [
             c.new.oid for c in batch if c.new and c.new.is_file and c.path.startswith("receipts/")
         ]

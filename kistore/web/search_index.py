@@ -59,6 +59,7 @@ def index_pieces(snapshot: Snapshot, runs: Iterable[str]) -> Iterator[bytes]:
 
 def run_entries(standings: Standings) -> Iterator[str]:
     """The JSON of each run of a group, in the order that a search lists them."""
+    standings.look_up()
     for run in standings.listed():
         yield _as_json(_run_entry(standings, run))
 

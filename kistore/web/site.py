@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kistore.actions.access import Access
+from kistore.batches import batched
 from kistore.errors import InputError
 from kistore.manifests.canonical import PREFIX
 from kistore.progress import no_progress
@@ -23,7 +24,7 @@ from kistore.web.pages.sitemap import every_path
 from kistore.web.pages.visit import Visit
 from kistore.web.search_index import INDEX_PATH, index_pieces, run_entries
 from kistore.web.site_folder import Rebuild, write_file
-from kistore.web.spool import Spool, in_batches
+from kistore.web.spool import Spool
 
 _PATHS_IN_BATCH = 1500
 
@@ -57,7 +58,7 @@ def build_site(access: Access, folder: Path, base: str, at: str | None) -> SiteR
 
 def _write_pages(access: Access, site: _Site, paths: Spool) -> Iterator[str]:
     """Yields the search index's entries, which cost little while a group is ranked for its page."""
-    jobs = ((site, batch) for batch in in_batches(paths, _PATHS_IN_BATCH))
+    jobs = ((site, batch) for batch in batched(paths, _PATHS_IN_BATCH))
     done = 0
     for (_, batch), entries in spread(access.objects, _write_batch, jobs):
         done += len(batch)

@@ -2,9 +2,11 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from tempfile import TemporaryFile
 from weakref import finalize
+
+from kistore.batches import batched
 
 _SORTED_AT_ONCE = 5000
 _MOST_OPEN = 64
@@ -31,15 +33,9 @@ class Spool:
             yield line[:-1].decode()
 
 
-def in_batches(lines: Iterable[str], size: int) -> Iterator[list[str]]:
-    pending = iter(lines)
-    while batch := list(islice(pending, size)):
-        yield batch
-
-
 def sorted_set(lines: Iterable[str]) -> Spool:
     pieces: list[Spool] = []
-    for batch in in_batches(lines, _SORTED_AT_ONCE):
+    for batch in batched(lines, _SORTED_AT_ONCE):
         pieces.append(Spool(sorted(batch)))
         if len(pieces) == _MOST_OPEN:
             pieces = [Spool(union(*pieces))]

@@ -1,9 +1,9 @@
 """KernelIndex's own shapes: a manifest, a bundle, a submission, or a list of any of them."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import Any
 
+from kistore.batches import batched
 from kistore.formats.batch import Batch, Origin
 from kistore.formats.context import Reading
 from kistore.formats.documents import Document, documents, json_lines, parsed_lines
@@ -54,8 +54,7 @@ def read(source: Input, reading: Reading) -> None:
         return
     from kistore.storage.parallel import CHUNK, in_parallel
 
-    pieces = iter(lambda: list(islice(lines, CHUNK)), [])
-    jobs = ((source.name, piece, reading.batch.attached) for piece in pieces)
+    jobs = ((source.name, piece, reading.batch.attached) for piece in batched(lines, CHUNK))
     for (_, piece, _), batch in in_parallel(_read_lines, jobs):
         reading.progress("Reading", piece[-1][0], None)
         reading.batch.absorb(batch)

@@ -46,8 +46,7 @@ def of_part(digest: str, stored: Stored | None, label: Json) -> Iterator[Facet]:
         names.append(default_title(stored.kind, digest, spec))
         if stored.kind == kinds.OPERATION:
             names.append(squeezed(spec["family"]))
-        if stored.kind in _OF_KIND:
-            yield from _OF_KIND[stored.kind](spec)
+        yield from of_spec(stored.kind, spec)
     if any(names):
         yield WORD, _text(names)
     if "project" in label:
@@ -57,6 +56,10 @@ def of_part(digest: str, stored: Stored | None, label: Json) -> Iterator[Facet]:
             yield "model", tag.removeprefix("model:")
     if model := dig(label, "labels", "model"):
         yield "model", model
+
+
+def of_spec(kind: str, spec: Json) -> Iterable[Facet]:
+    return _OF_KIND[kind](spec) if kind in _OF_KIND else ()
 
 
 def _names(label: Json) -> list[str]:

@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
 from typing import Any
 
+from kistore.batches import batched
+from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.query.groups import group_head
 from kistore.query.judge import Judge
 from kistore.query.runs import RunRow
 from kistore.query.search import deployment
 from kistore.query.search.conditions import RELATIONS, fields_of, fits
-from kistore.query.search.facets import of_part, shape_text
+from kistore.query.search.facets import of_spec, shape_text
 from kistore.query.search.finding import Matches, found_run, hints
 from kistore.query.search.language import AXIS, Term
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.views.search import Candidate, Recipe, Resolution, ResolvedGroup, WorkloadGap
 
+_READ_AT_ONCE = 1000
 _OF_WORKLOAD = (AXIS, "shape", "dtype")
 # Distances are in doublings. Another dtype is further than any likely size; no value, further yet.
 _OTHER_KIND, _NOT_STATED = 32.0, 64.0
@@ -33,10 +35,11 @@ def resolve(judge: Judge, terms: list[Term], limit: int | None) -> Resolution:
         return Resolution(bool(exact), len(exact), groups, [] if exact else hints(judge, terms))
     rest = [term for term in terms if term not in needs]
     matches = Matches(judge, [*rest, Term("", "status", "passed")])
-    gaps = cache(lambda workload: list(_gaps(judge.snapshot, workload, needs)))
-    near = sorted(_standing(matches), key=lambda one: sum(far for far, _ in gaps(one[1])))
+    near = _standing(matches)
+    distances = _distances(judge.snapshot, [workload for _, workload in near], needs)
+    near.sort(key=lambda one: distances[one[1]])
     groups = [
-        _resolved(matches, group, [gap for _, gap in gaps(workload)])
+        _resolved(matches, group, [gap for _, gap in _gaps(judge.snapshot, workload, needs)])
         for group, workload in near[:limit]
     ]
     return Resolution(False, len(near), groups, hints(judge, terms))
@@ -88,13 +91,22 @@ def _candidate(standings: Standings, run: RunRow) -> Candidate:
     )
 
 
+def _distances(snapshot: Snapshot, workloads: list[str], needs: list[Term]) -> dict[str, float]:
+    found = {}
+    for batch in batched(dict.fromkeys(workloads), _READ_AT_ONCE):
+        snapshot.stored.load(batch)
+        found |= {each: sum(far for far, _ in _gaps(snapshot, each, needs)) for each in batch}
+    return found
+
+
 def _gaps(
     snapshot: Snapshot, workload: str, needs: list[Term]
 ) -> Iterator[tuple[float, WorkloadGap]]:
     """Each need that a workload does not meet, with how far off its closest value is."""
-    operation = dig(snapshot.spec(workload), "operationSpecDigest")
-    parts = filter(None, (workload, operation))
-    facets = [facet for part in parts for facet in of_part(part, snapshot.stored(part), {})]
+    spec = snapshot.spec(workload)
+    operation = spec and snapshot.spec(spec["operationSpecDigest"])
+    facets = [*of_spec(kinds.WORKLOAD, spec)] if spec else []
+    facets += of_spec(kinds.OPERATION, operation) if operation else ()
     for need in needs:
         values = [value for field, value in facets if field in fields_of(need)]
         far, value = min(((_distance(need, v), v) for v in values), default=(_NOT_STATED, None))
