@@ -5,12 +5,15 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from importlib.util import find_spec
 
 import pytest
 
 from benchmarks.data import CROWDED_RUN, TYPICAL_RUN, manifests, run_digest, write_runs
 from benchmarks.history import RIVAL
 from tests.support import ROOT
+
+HAS_PARQUET = bool(find_spec("pyarrow"))
 
 
 def works(*sections):
@@ -34,11 +37,11 @@ def works(*sections):
             "large",
             {"warm": 8, "`add` of one": 3, "bulk": 1, "verify": 1, "first query": 3, "hook": 1},
         ),
-        ("million export", {"warm": 8, "bare store of 2,000": 2, "peak memory": 8}),
+        ("million whole", {"warm": 8, "bare store of 2,000": 2, "peak memory": 11 + HAS_PARQUET}),
         ("appends site", {"single adds": 1, "git directory": 1, "`site`": 1}),
         pytest.param(
             "history",
-            {"`history`": 1},
+            {"`history`": 2},
             marks=pytest.mark.skipif(not RIVAL.exists(), reason="pytest-benchmark is absent"),
         ),
     ],

@@ -92,7 +92,7 @@ def _candidate(standings: Standings, run: RunRow) -> Candidate:
 
 
 def _distances(snapshot: Snapshot, workloads: list[str], needs: list[Term]) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for batch in batched(dict.fromkeys(workloads), _READ_AT_ONCE):
         snapshot.stored.load(batch)
         found |= {each: sum(far for far, _ in _gaps(snapshot, each, needs)) for each in batch}
