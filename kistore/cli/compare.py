@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kistore.cli.common import AsJson, At, opened, report
+from kistore.cli.common import AsJson, At, complete_ref, opened, report
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import PREFIX, hex_of
 from kistore.text.quantities import quantity, spread, times
@@ -20,7 +20,12 @@ _LONGEST = 200
 def compare(
     context: typer.Context,
     refs: Annotated[
-        list[str], typer.Argument(metavar="REF REF…", help="2 to 8 runs. Ratios are to the first.")
+        list[str],
+        typer.Argument(
+            metavar="REF REF…",
+            help="2 to 8 runs. Ratios are to the first.",
+            autocompletion=complete_ref,
+        ),
     ],
     everything: Annotated[
         bool, typer.Option("--all", help=f"Every field that differs, not {_SHOWN} of each part.")

@@ -10,7 +10,7 @@ from kistore.manifests.canonical import Json, canonical, dig
 from kistore.query import refs
 from kistore.query.judge import Judge
 from kistore.query.runs import RunRow, group_row, run_row
-from kistore.query.serving import Served, served
+from kistore.query.served import Served, served
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import primary_view
 from kistore.query.titles import contender_title

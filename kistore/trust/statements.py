@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
@@ -25,6 +26,7 @@ class Statement(NamedTuple):
         return self.payload, self.key
 
 
+@lru_cache(1)  # A file is checked, and then read: one verification serves both.
 def read_statement(data: bytes) -> Statement:
     """From the stored bytes of a valid record. Raises ValueError if its signature is not."""
     from kistore.trust.sshsig import verify

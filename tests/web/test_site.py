@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from kistore import Store
-from tests.support import EXPECTED, ROOT, add, bundle, cli, git, needs
+from tests.support import EXPECTED, ROOT, add, bundle, cli, git, manifest, needs
 from tests.web.conftest import HOSTILE
 
 RUN = EXPECTED[0]["run"][7:]
@@ -38,6 +38,14 @@ def site(varied, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     varied.site(folder, base_url="https://example.invalid/index")
     return folder
+
+
+def test_a_project_and_its_record_each_have_a_page(store, tmp_path):
+    document = bundle() | {"project": manifest("SoftwareProject", {"name": "Tiles"}, "tiles")}
+    store.add(document)
+    store.site(tmp_path / "site")
+    pages = sorted((tmp_path / "site/projects").glob("*/index.html"))
+    assert [page.parent.name[:6] for page in pages] == [store.show("tiles").digest[7:13], "tiles-"]
 
 
 def test_no_link_is_broken_and_none_is_absolute(site):

@@ -96,7 +96,7 @@ def _of_workload(spec: Json) -> Iterator[Facet]:
 
 def _of_implementation(spec: Json) -> Iterator[Facet]:
     yield "language", software_named(spec["callable"]["language"])
-    yield from (("license", term) for term in license_terms(spec))
+    yield from (("license", term) for term in sorted(license_terms(spec)))
     yield from (("layout", squeezed(layout)) for layout in spec["support"].get("layouts", ()))
     if recipes(spec):
         yield INSTALLABLE

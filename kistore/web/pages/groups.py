@@ -3,9 +3,9 @@
 from kistore.manifests.canonical import PREFIX
 from kistore.manifests.kinds import noun
 from kistore.query import lookups
+from kistore.query.cohorts import cohort
 from kistore.query.history import history_of
 from kistore.query.rankings import group_view
-from kistore.query.serving import cohort
 from kistore.web import charts
 from kistore.web.pages.visit import PAGE_SIZE, Visit
 

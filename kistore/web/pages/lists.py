@@ -7,11 +7,11 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.manifests.instants import to_datetime
 from kistore.query import lookups
+from kistore.query.cohorts import cohort
 from kistore.query.records import known_source
 from kistore.query.refs import COHORT
 from kistore.query.search.finding import found_run, search
 from kistore.query.search.language import parse
-from kistore.query.serving import cohort
 from kistore.query.snapshot import Snapshot
 from kistore.storage.layout import KIND_IN
 from kistore.views.search import FoundRun

@@ -18,7 +18,7 @@ _ROUTES: dict[str, Callable[..., bytes]] = {
     "": lists.home,
     "(operations|claims)/": lists.records,
     "serving/": lists.cohorts,
-    "projects/[a-z0-9-]+/": lists.project,
+    "projects/[a-z0-9-]+-[0-9a-f]{8}/": lists.project,
     "sources/([a-z0-9-]+)/": lists.source,
     r"feed\.xml": lists.feed,
     "search/": forms.search_page,
