@@ -27,7 +27,7 @@ def starter(tmp_path):
     for path in (folder / "records").glob("*/*/*/*"):
         if path.stem == EXAMPLE or EXAMPLE in path.read_text():
             path.unlink()
-    return Store.init(folder)
+    return Store.init(folder, hooks=False)
 
 
 def run_console(block, folder):

@@ -77,7 +77,10 @@ def in_parallel(work: Callable[..., R], jobs: Iterable[Job]) -> Iterator[tuple[J
     except BrokenProcessPool:
         raise StoreError("a worker process was killed, perhaps for lack of memory") from None
     finally:
+        # Cut short by a second interrupt, this would leave workers that Python waits for at exit.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         pool.shutdown(cancel_futures=True)
+        signal.signal(signal.SIGINT, handler)
 
 
 def _start_worker() -> None:

@@ -10,13 +10,14 @@ from kistore.batches import batched
 
 _SORTED_AT_ONCE = 5000
 _MOST_OPEN = 64
+_BUFFER_BYTES = 8192
 
 
 class Spool:
     """It can be read any number of times, by one reader at a time."""
 
     def __init__(self, lines: Iterable[str]) -> None:
-        self._file = TemporaryFile()  # noqa: SIM115
+        self._file = TemporaryFile(buffering=_BUFFER_BYTES)  # noqa: SIM115
         finalize(self, self._file.close)
         self._count = 0
         for line in lines:

@@ -149,6 +149,14 @@ def test_a_damaged_cache_stops_no_query(published, harm):
     assert to_json(published.rank()) == expected
 
 
+@pytest.mark.parametrize("cell", ["abc", b"abc", 7])
+def test_a_damaged_search_index_stops_no_search(published, cell):
+    expected = published.search("h100")
+    with closing(sqlite3.connect(next(published.path.glob(".git/kistore/*.sqlite")))) as db, db:
+        db.execute("UPDATE postings SET runs = ?", (cell,))
+    assert published.search("h100") == expected
+
+
 def test_a_locked_cache_stops_no_query(published):
     add(published)
     git(published, "reset", "-q", "--hard", "HEAD~")

@@ -49,6 +49,7 @@ def test_several_cores_give_what_one_does(store):
         store.add(file)
 
 
+NEEDS_WORKERS = pytest.mark.skipif(worker_count() < 2, reason="workers need a second core")
 WORKING = """
 import os, signal, sys, time
 from kistore import StoreError
@@ -66,7 +67,7 @@ except StoreError as error:
 """
 
 
-@pytest.mark.skipif(worker_count() < 2, reason="workers need a second core")
+@NEEDS_WORKERS
 @pytest.mark.parametrize(
     ("victim", "said"), [("os.getpid()", "a worker process was killed"), ("os.getppid()", "")]
 )
@@ -75,6 +76,34 @@ def test_when_one_process_is_killed_the_others_end(victim, said):
     command = [sys.executable, "-c", WORKING.format(victim=victim)]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=60)
     assert done.stdout.partition(",")[0] == said
+
+
+INTERRUPTED = """
+import os, signal, time
+from kistore.storage.parallel import in_parallel
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def work(number):
+    for _ in range(2 if number == 1 else 0):
+        time.sleep(1)
+        os.kill(os.getppid(), signal.SIGINT)
+    time.sleep(0.3 * bool(number))
+
+try:
+    for _ in in_parallel(work, zip(range(6))):
+        time.sleep({pause})
+except KeyboardInterrupt:
+    print("stopped")
+"""
+
+
+@NEEDS_WORKERS
+@pytest.mark.parametrize("pause", [0, 30], ids=["while waiting", "while using a result"])
+def test_two_interrupts_end_the_work(pause):
+    command = [sys.executable, "-c", INTERRUPTED.format(pause=pause)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("stopped\n", "")
 
 
 def test_a_stored_record_takes_no_more_memory_than_its_length():

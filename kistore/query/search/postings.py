@@ -31,7 +31,7 @@ class Postings:
     def _union(self, query: str, *values: Any) -> BitMap:
         found = BitMap()
         for (runs,) in self._db.execute(query, values):
-            found |= BitMap.deserialize(runs)
+            found |= _bitmap(runs)
         return found
 
     def where(self, field: str, test: str, *values: Any) -> BitMap:
@@ -44,7 +44,7 @@ class Postings:
     def terms(self, field: str) -> list[Any]:
         """The values that any run has for a field."""
         rows = self._db.execute("SELECT term, runs FROM postings WHERE field = ?", (field,))
-        return [term for term, runs in rows if self.all.intersect(BitMap.deserialize(runs))]
+        return [term for term, runs in rows if self.all.intersect(_bitmap(runs))]
 
     def fields(self, start: str) -> list[str]:
         query = "SELECT DISTINCT field FROM postings WHERE field GLOB ?"
@@ -79,7 +79,7 @@ class Postings:
         """`runs` in shares, in the order of `rank`."""
         query, left = "SELECT runs FROM postings WHERE field = 'operation' ORDER BY term", len(runs)
         for (all_of_it,) in self._db.execute(query) if left else ():
-            if share := runs & BitMap.deserialize(all_of_it):
+            if share := runs & _bitmap(all_of_it):
                 yield share
                 if not (left := left - len(share)):
                     return
@@ -92,3 +92,9 @@ class Postings:
                 ) CROSS JOIN groups ON id = grp ORDER BY {GROUP_ORDER}""",
             (as_list(runs),),
         ).fetchall()
+
+
+def _bitmap(cell: object) -> BitMap:
+    if not isinstance(cell, bytes):
+        raise ValueError("the search index is damaged")
+    return BitMap.deserialize(cell)
