@@ -34,7 +34,7 @@ def pile_up_loose_objects(store):
         if hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest().startswith("17"):
             files.append(store.path / f"filler-{number}")
             files[-1].write_bytes(data)
-        if len(files) == 8:
+        if len(files) == 70:
             git(store, "add", *files)
             return
 
