@@ -59,10 +59,9 @@ class Standings:
     def baselines(self) -> set[str]:
         """The implementations here that are labelled as the baseline."""
         candidates = self.snapshot.column(
-            "SELECT DISTINCT implementation FROM runs WHERE grp = ? AND EXISTS "
-            "(SELECT 1 FROM terms WHERE field = 'role' AND term = 'baseline' "
-            "AND digest = implementation)",
-            self.group.id,
+            "SELECT digest FROM terms WHERE field = 'role' AND term = 'baseline' "
+            f"AND digest {AMONG}",
+            as_list({run.implementation for run in self.eligible}),
         )
         label = self.snapshot.label
         return {

@@ -16,11 +16,11 @@ def tidy_objects(repo: Repository) -> None:
     # A sixteenth of the folders. Git looks in one, and is often out by half.
     loose = 16 * sum(_count(repo.objects_dir / f"1{digit:x}") for digit in range(16))
     if loose > _LOOSE_LIMIT or _count(repo.objects_dir / "pack") > 2 * _PACK_LIMIT:
-        sooner = () if "gc.auto" in repo.config else ("-c", "gc.auto=1")
+        sooner = () if "gc.auto" in repo.config else ("-c", f"gc.auto={_LOOSE_LIMIT // 2}")
         silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         # A gc that sees a temporary object vanish logs it, and git would then skip gc for a day.
         undeterred = ("-c", "gc.logExpiry=now")
-        repo.start(*sooner, *undeterred, "gc", "--auto", "--quiet", **silent).wait()
+        repo.start(*sooner, *undeterred, "gc", "--auto", "--quiet", env=None, **silent).wait()
 
 
 def _count(folder: Path) -> int:
