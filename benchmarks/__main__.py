@@ -26,7 +26,7 @@ def parse() -> argparse.Namespace:
     names = ", ".join(SECTIONS)
     parser.add_argument("sections", nargs="*", help=f"{names}; by default, all but whole")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
-    parser.add_argument("--repeats", type=int, default=5, help="timings in a median")
+    parser.add_argument("--repeats", type=int, default=11, help="timings in a median")
     parser.add_argument("--work", type=Path, help="a folder of its own, to keep the stores in")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

@@ -1,5 +1,6 @@
 """The folder that the sections work in, and the stores and inputs that they share."""
 
+import os
 import shutil
 import time
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Workspace:
 
     def clone(self, origin: Path, name: str, *options: str) -> Path:
         git(self.folder, "clone", "-q", *options, origin, path := self.vacant(name))
+        os.sync()  # Or whatever is timed next waits for the checkout to reach the disk.
         return path
 
     def input(self, count: int, start: int = 0) -> Path:

@@ -65,9 +65,8 @@ def group_row(snapshot: Snapshot, group: int) -> GroupRow:
 
 
 def runs_in(snapshot: Snapshot, group: int) -> list[RunRow]:
-    return list(
-        map(RunRow._make, snapshot.db.execute("SELECT * FROM runs WHERE grp = ?", (group,)))
-    )
+    rows = snapshot.db.execute("SELECT * FROM runs WHERE grp = ?", (group,))
+    return list(map(RunRow._make, rows))
 
 
 def run_row(snapshot: Snapshot, digest: str) -> RunRow | None:

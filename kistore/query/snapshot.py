@@ -22,6 +22,8 @@ from kistore.storage.objects import TREE, Objects
 
 _SPECS_KEPT = 20_000
 
+EntryRow = tuple[str, str, str, str, str]
+
 
 class Files(Protocol):
     """Where the bytes are: a git tree, or a pack."""
@@ -76,12 +78,15 @@ def stored_in(db: sqlite3.Connection, digests: Iterable[str]) -> dict[str, Store
     return {row[0]: Stored._make(row[1:]) for row in db.execute(query, (as_list(digests),))}
 
 
-def entries_in(db: sqlite3.Connection, digests: Iterable[str]) -> defaultdict[str, list[Entry]]:
-    rows = db.execute(
+def entry_rows(db: sqlite3.Connection, digests: Iterable[str]) -> list[EntryRow]:
+    return db.execute(
         "SELECT e.digest, r.digest, r.added, r.sources, e.entry FROM entries e "
         f"CROSS JOIN receipts r ON r.id = e.receipt WHERE e.digest {AMONG}",
         (as_list(digests),),
-    )
+    ).fetchall()
+
+
+def _entries_from(rows: list[EntryRow]) -> defaultdict[str, list[Entry]]:
     found = defaultdict(list)
     for digest, receipt, added, sources, text in rows:
         entry = orjson.loads(text)
@@ -90,16 +95,15 @@ def entries_in(db: sqlite3.Connection, digests: Iterable[str]) -> defaultdict[st
     return found
 
 
-def labels_in(db: sqlite3.Connection, digests: Iterable[str]) -> defaultdict[str, Json]:
-    entries = entries_in(db, digests)
-    return defaultdict(dict, {digest: current_label(found) for digest, found in entries.items()})
+def labels_from(rows: list[EntryRow]) -> dict[str, Json]:
+    return {digest: current_label(found) for digest, found in _entries_from(rows).items()}
 
 
 class Snapshot:
     def __init__(self, db: sqlite3.Connection, files: Files, commit: str | None) -> None:
         self.db, self.files, self.commit = db, files, commit
         self.stored = Memo[Stored | None](partial(stored_in, db), None)
-        self.label = Memo[Json](partial(labels_in, db), {})
+        self.label = Memo[Json](lambda digests: labels_from(entry_rows(db, digests)), {})
         self._specs: dict[str, Json] = {}
 
     def column(self, query: str, *values: Any) -> list[Any]:
@@ -141,7 +145,7 @@ class Snapshot:
         return bool(self.files.artifacts(digest.removeprefix(PREFIX)))
 
     def entries(self, digest: str) -> list[Entry]:
-        return entries_in(self.db, [digest])[digest]
+        return _entries_from(entry_rows(self.db, [digest]))[digest]
 
     def with_term(self, field: str, term: str) -> list[str]:
         query = "SELECT DISTINCT digest FROM terms WHERE field = ? AND term = ?"

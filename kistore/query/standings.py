@@ -6,6 +6,7 @@ from functools import cached_property
 from kistore.manifests.canonical import dig
 from kistore.query.judge import Judge
 from kistore.query.runs import GroupRow, RunRow, runs_in
+from kistore.query.schema import AMONG, as_list
 from kistore.query.titles import contender_title, run_title
 from kistore.ranking.measurement import metric_from_key, sign_of, speedup
 from kistore.ranking.ranks import in_shown_order, ties
@@ -57,7 +58,7 @@ class Standings:
 
     @cached_property
     def baselines(self) -> set[str]:
-        """The implementations here that are labelled as the baseline."""
+        """The ranked implementations that are labelled as the baseline."""
         candidates = self.snapshot.column(
             "SELECT digest FROM terms WHERE field = 'role' AND term = 'baseline' "
             f"AND digest {AMONG}",

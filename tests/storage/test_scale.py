@@ -25,7 +25,7 @@ def on_one_core(work):
 
 def test_several_cores_give_what_one_does(store):
     file = Path("runs.jsonl")
-    write_runs(file, 6000)
+    write_runs(file, 10_100)
     lines = file.read_text().splitlines()
     assert len(lines) > 2 * CHUNK
     assert Store.digest(file) == on_one_core(lambda: Store.digest(file))

@@ -2,21 +2,33 @@
 
 import sqlite3
 from collections import defaultdict
+from typing import Any, NamedTuple
 
 from pyroaring import BitMap
 
 from kistore.manifests import kinds
 from kistore.progress import Progress
 from kistore.query import schema
+from kistore.query.schema import AMONG, as_list
 from kistore.query.search import facets
 from kistore.query.search.facets import Facet
 from kistore.query.search.language import WORD
 from kistore.query.search.postings import TOKEN
-from kistore.query.snapshot import labels_in, stored_in
+from kistore.query.snapshot import EntryRow, Stored, entry_rows, labels_from, stored_in
+from kistore.storage.parallel import in_parallel
 
-_CHUNK = 20_000
+_CHUNK = 5000
 
-Postings = defaultdict[Facet, list[int]]
+Posting = tuple[str, str | int, bytes]
+
+
+class _Listed(NamedTuple):
+    """What the cache knows of some runs, for any core to work out their facets from."""
+
+    runs: list[tuple[Any, ...]]
+    groups: dict[int, tuple[str | None, str, str, str]]
+    stored: dict[str, Stored]
+    entries: list[EntryRow]
 
 
 def update(db: sqlite3.Connection, progress: Progress) -> None:
@@ -24,7 +36,7 @@ def update(db: sqlite3.Connection, progress: Progress) -> None:
     db.create_function("united", 2, _united)
     _find_stale(db)
     gone = db.execute("SELECT position FROM stale CROSS JOIN listed USING (grp, run)").fetchall()
-    _write(db, defaultdict(list, {facets.GONE: [position for (position,) in gone]}))
+    _post(db, [(*facets.GONE, BitMap(position for (position,) in gone).serialize())])
     db.executemany("DELETE FROM listed WHERE position = ?", gone)
     # Runs that share parts get neighbouring positions, which is what makes the bitmaps small.
     listing = db.execute(
@@ -33,9 +45,11 @@ def update(db: sqlite3.Connection, progress: Progress) -> None:
            ORDER BY g.operation, s.grp"""
     )
     count, last = listing.rowcount, listing.lastrowid or 0
-    for done in range(0, count, _CHUNK):
-        progress("Indexing for search", done, count)
-        _write(db, _postings(db, last - count + done))
+    jobs = ((_read(db, after),) for after in range(last - count, last, _CHUNK))
+    for done, (_, (texts, postings)) in enumerate(in_parallel(_rows, jobs)):
+        progress("Indexing for search", done * _CHUNK, count)
+        db.executemany("INSERT INTO texts VALUES (?, ?)", texts)
+        _post(db, postings)
     db.execute("DELETE FROM stale")
     db.execute("DELETE FROM touched")
     schema.set_meta(db, "unlisted_id", schema.get_meta(db, "next_id"))
@@ -60,62 +74,65 @@ def _find_stale(db: sqlite3.Connection) -> None:
         db.execute(f"{mark} runs WHERE grp IN (SELECT id FROM groups WHERE {column} IN touched)")
 
 
-def _postings(db: sqlite3.Connection, after: int) -> Postings:
-    """The facets of the runs at the next positions."""
-    rows = db.execute(
+def _read(db: sqlite3.Connection, after: int) -> _Listed:
+    runs = db.execute(
         """SELECT position, l.grp, digest, implementation, status, source, raw, moment
            FROM listed l CROSS JOIN runs r ON r.grp = l.grp AND r.id = l.run
            WHERE position > ? ORDER BY position LIMIT ?""",
         (after, _CHUNK),
     ).fetchall()
-    postings: Postings = defaultdict(list)
-    of_group, of_part = defaultdict(list), defaultdict(list)
-    labels = labels_in(db, (row[2] for row in rows))
-    for position, group, digest, implementation, status, source, has_raw, moment in rows:
+    query = f"SELECT id, operation, workload, protocol, environment FROM groups WHERE id {AMONG}"
+    groups = {row[0]: row[1:] for row in db.execute(query, (as_list({run[1] for run in runs}),))}
+    parts = {run[3] for run in runs} | {part for row in groups.values() for part in row if part}
+    labelled = [*parts, *(run[2] for run in runs)]
+    return _Listed(runs, groups, stored_in(db, parts), entry_rows(db, labelled))
+
+
+def _positions(listed: _Listed) -> dict[Facet, list[int]]:
+    found, of_group, of_part = defaultdict(list), defaultdict(list), defaultdict(list)
+    labels = labels_from(listed.entries)
+    for position, group, digest, implementation, status, source, has_raw, moment in listed.runs:
         of_group[group].append(position)
         of_part[implementation].append(position)
         own = [facets.LISTED, ("status", status), ("day", moment[:10])]
-        own += facets.of_run_label(labels[digest])
+        own += facets.of_run_label(labels.get(digest, {}))
         if source:
             own.append(("source", source))
         if has_raw:
             own.append(facets.HAS_RAW_DATA)
         for facet in own:
-            postings[facet].append(position)
-    settings = []
+            found[facet].append(position)
     for group, positions in of_group.items():
-        query = "SELECT operation, workload, protocol, environment FROM groups WHERE id = ?"
-        operation, *setting = db.execute(query, (group,)).fetchone()
-        postings["operation", operation or ""] += positions
-        settings.append((setting, positions))
+        operation, *setting = listed.groups[group]
+        found["operation", operation or ""] += positions
+        if all(digest in listed.stored for digest in setting):
+            found[facets.HAS_ITS_SETTING] += positions
         for digest in filter(None, (operation, *setting)):
             of_part[digest] += positions
-    stored, labels = stored_in(db, of_part), labels_in(db, of_part)
-    for setting, positions in settings:
-        if all(digest in stored for digest in setting):
-            postings[facets.HAS_ITS_SETTING] += positions
     for digest, positions in of_part.items():
-        for facet in facets.of_part(digest, stored.get(digest), labels[digest]):
-            postings[facet] += positions
-    return postings
+        for facet in facets.of_part(digest, listed.stored.get(digest), labels.get(digest, {})):
+            found[facet] += positions
+    return found
 
 
-def _write(db: sqlite3.Connection, postings: Postings) -> None:
+def _rows(listed: _Listed) -> tuple[list[tuple[str, bytes]], list[Posting]]:
     """Names are kept whole, and also as their tokens, of which there are far fewer to look in."""
-    texts = {str(facet[1]): postings.pop(facet) for facet in list(postings) if facet[0] == WORD}
-    tokens: dict[str, list[int]] = defaultdict(list)
-    for text, positions in texts.items():
-        for token in TOKEN.findall(text):
-            tokens[token] += positions
-    postings.update(((WORD, token), positions) for token, positions in tokens.items())
-    db.executemany(
-        "INSERT INTO texts VALUES (?, ?)",
-        ((text, BitMap(positions).serialize()) for text, positions in texts.items()),
-    )
+    texts, postings = [], defaultdict[Facet, list[int]](list)
+    for (field, term), positions in _positions(listed).items():
+        if field == WORD:
+            texts.append((str(term), BitMap(positions).serialize()))
+            for token in TOKEN.findall(str(term)):
+                postings[WORD, token] += positions
+        else:
+            postings[field, term] = positions
+    return texts, [(*facet, BitMap(runs).serialize()) for facet, runs in postings.items()]
+
+
+def _post(db: sqlite3.Connection, postings: list[Posting]) -> None:
     db.executemany(
         "INSERT INTO postings VALUES (?, ?, ?) "
         "ON CONFLICT (field, term) DO UPDATE SET runs = united(runs, excluded.runs)",
-        ((*facet, BitMap(positions).serialize()) for facet, positions in postings.items()),
+        postings,
     )
 
 
