@@ -14,7 +14,7 @@ from kistore.storage.objects import Objects
 T = TypeVar("T")
 
 _BUSY_SECONDS = 2.0
-_CACHE_KIB = 96_000
+_CACHE_KIB = 64_000
 
 
 def with_cache(

@@ -3,7 +3,6 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 import orjson
 
@@ -16,8 +15,6 @@ from kistore.ranking.keys import cohort_key, comparison_key
 from kistore.storage import layout
 from kistore.storage.objects import Change, Objects
 from kistore.storage.parallel import CHUNK, chunks, spread
-
-_GROUPS_KEPT = 50_000
 
 
 def update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progress) -> None:
@@ -65,7 +62,6 @@ class Indexer:
             db.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0]
             for table in ("groups", "wanted")
         )
-        self._group = lru_cache(_GROUPS_KEPT)(self._group_id)
         self._shrunk_groups: set[int] = set()
         self._gone_receipts: list[int] = []
         self._has_search_index = schema.get_meta(db, "unlisted_id") is not None
@@ -98,7 +94,7 @@ class Indexer:
         if self._has_search_index:
             self._db.executemany("INSERT OR IGNORE INTO touched VALUES (?)", zip(digests))
 
-    def _group_id(self, key: GroupKey) -> int:
+    def _group(self, key: GroupKey) -> int:
         found = self._db.execute(
             "SELECT id FROM groups "
             "WHERE workload = ? AND protocol = ? AND environment = ? AND metric = ?",
