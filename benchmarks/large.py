@@ -17,12 +17,8 @@ def large(space: Workspace) -> Iterator[Row]:
     work = f"bulk `add` of {count:,} runs to a bare store"
     yield against(work, cost.seconds, "`git fast-import`", _fast_import(space, store), 2)
 
-    fsck = git(store, "fsck").seconds
-    verify = kistore(store, "verify").seconds
-    yield against(f"full `verify` of {count:,}", verify, "`git fsck`", fsck, 6)
     checkout = space.clone(store, "checkout")
-    work = f"first query in a fresh clone of {count:,}"
-    yield against(work, warm(checkout).seconds, "`git fsck`", fsck, 6)
+    yield from _against_fsck(space, store, checkout, count)
 
     warm(store)
     yield from warm_reads(space, store, count)
@@ -32,6 +28,24 @@ def large(space: Workspace) -> Iterator[Row]:
     yield _query_after_pull(space, store, checkout, count, "search", "gemm")
     yield _add_in_checkout(space, checkout, count)
     yield _hook(space, checkout, count)
+
+
+def _against_fsck(space: Workspace, store: Path, checkout: Path, count: int) -> Iterator[Row]:
+    def first_query(*asked: str) -> float:
+        space.vacant(f"{checkout.name}/.git/kistore")
+        return kistore(checkout, *asked).seconds
+
+    fsck, verify, show, search = medians(
+        min(space.repeats, 3),
+        lambda: git(store, "fsck").seconds,
+        lambda: kistore(store, "verify").seconds,
+        lambda: first_query("show", run_digest(TYPICAL_RUN)),
+        lambda: first_query("search", "gemm"),
+    )
+    yield against(f"full `verify` of {count:,}", verify, "`git fsck`", fsck, 6)
+    for command, seconds in (("show", show), ("search", search)):
+        work = f"first query (`{command}`) in a fresh clone of {count:,}"
+        yield against(work, seconds, "`git fsck`", fsck, 6)
 
 
 def _fast_import(space: Workspace, store: Path) -> float:

@@ -35,7 +35,7 @@ def works(*sections):
         ("small", {"warm": 8, "`add` of one": 1}),
         (
             "large",
-            {"warm": 8, "`add` of one": 3, "bulk": 1, "verify": 1, "first query": 3, "hook": 1},
+            {"warm": 8, "`add` of one": 3, "bulk": 1, "verify": 1, "first query": 4, "hook": 1},
         ),
         ("million whole", {"warm": 8, "bare store of 2,000": 2, "peak memory": 11 + HAS_PARQUET}),
         ("appends site", {"single adds": 1, "git directory": 1, "`site`": 1}),
