@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.workspace import settle
 from kistore import Store
 from tests.support import KISTORE, bundle, git, save, try_git
 
@@ -50,6 +51,7 @@ def kill_adds(folder: Path, points: int, seed: int = 0) -> Counter[str]:
         (os.killpg if point % 2 else os.kill)(process.pid, signal.SIGKILL)
         process.wait()
         time.sleep(0.2)  # A git child that outlives the kill finishes its step.
+        settle(store.path)
         outcomes["left a journal"] += (scratch / "journal").exists()
         if chance.random() < 0.5:
             try_git(store, "commit", "-qam", "The user's own commit")

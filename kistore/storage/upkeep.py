@@ -20,7 +20,9 @@ def tidy_objects(repo: Repository) -> None:
         silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         # A gc that sees a temporary object vanish logs it, and git would then skip gc for a day.
         undeterred = ("-c", "gc.logExpiry=now")
-        repo.start(*sooner, *undeterred, "gc", "--auto", "--quiet", env=None, **silent).wait()
+        command = (*sooner, *undeterred, "gc", "--auto", "--quiet")
+        # In a session of its own, it finishes and drops its locks even if our group is killed.
+        repo.start(*command, env=None, start_new_session=True, **silent).wait()
 
 
 def _count(folder: Path) -> int:

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import shutil
+import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -12,7 +14,7 @@ from threading import Event
 import pytest
 
 from kistore import StoreError
-from tests.support import add, assert_sound, bundle, git, try_git
+from tests.support import KISTORE, add, assert_sound, bundle, git, save, try_git
 
 LOSES_THE_RACE = """#!/bin/sh
 case " $* " in *" {command} "*)
@@ -39,6 +41,12 @@ def pile_up_loose_objects(store):
             return
 
 
+def wait_until(is_done):
+    deadline = time.monotonic() + 60
+    while not is_done() and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
 def test_loose_objects_are_packed_when_they_pile_up(store):
     add(store, 1)
     assert "packs: 0" in git(store, "count-objects", "-v")
@@ -54,10 +62,21 @@ def test_a_warning_from_an_earlier_gc_does_not_stop_the_next(store):
     os.utime(log, (time.time() - 60,) * 2)
     pile_up_loose_objects(store)
     add(store, 1)
-    deadline = time.monotonic() + 60
-    while log.exists() and time.monotonic() < deadline:
-        time.sleep(0.05)
+    wait_until(lambda: not log.exists())
     assert "packs: 1" in git(store, "count-objects", "-v")
+
+
+def test_a_gc_outlives_a_kill_of_the_add_that_started_it(store):
+    hook, survived = store.path / ".git/hooks/pre-auto-gc", Path("survived").absolute()
+    hook.write_text(f'#!/bin/sh\nkill -KILL -"$VICTIM"\ntouch "{survived}"\nexit 1\n')
+    hook.chmod(0o755)
+    pile_up_loose_objects(store)
+    command = [*KISTORE, "-C", store.path, "add", save("run.json", bundle())]
+    done = subprocess.run(
+        ["sh", "-c", 'VICTIM=$$ exec "$@"', "sh", *command], start_new_session=True
+    )
+    wait_until(survived.exists)
+    assert (done.returncode, survived.exists()) == (-signal.SIGKILL, True)
 
 
 def test_adds_go_on_while_git_packs_and_prunes(store):
