@@ -42,7 +42,7 @@ def build_site(access: Access, folder: Path, base: str, at: str | None) -> SiteR
     if any(folder.is_relative_to(own) for own in (repo.directory / layout.ROOT, repo.git_dir)):
         raise InputError(f"{folder} is inside the store: choose another folder")
     paths = access.ask_at(
-        source, lambda judge: Spool(every_path(Directory(judge))), is_head=is_head
+        source, lambda judge: Spool(every_path(Directory(judge))), is_head=is_head, searches=True
     )
     rebuild = Rebuild(folder, chain(paths, [INDEX_PATH]))
     rebuild.begin()
@@ -79,4 +79,4 @@ def _write_batch(objects: Objects, site: _Site, paths: list[str]) -> list[str]:
     gc.collect()  # The last batch's caches refer to themselves, so nothing else frees them.
     # The parent process has given the warnings already.
     quiet = Access(objects, lambda _: None, no_progress)
-    return quiet.ask_at(site.source, write, is_head=site.is_head)
+    return quiet.ask_at(site.source, write, is_head=site.is_head, searches=True)

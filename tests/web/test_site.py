@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from kistore import Store
-from tests.support import EXPECTED, ROOT, add, bundle, cli, git, manifest, needs
+from tests.support import EXPECTED, ROOT, add, bundle, cli, digest_in, git, manifest, needs
 from tests.web.conftest import HOSTILE
 
 RUN = EXPECTED[0]["run"][7:]
@@ -46,6 +46,14 @@ def test_a_project_and_its_record_each_have_a_page(store, tmp_path):
     store.site(tmp_path / "site")
     pages = sorted((tmp_path / "site/projects").glob("*/index.html"))
     assert [page.parent.name[:6] for page in pages] == [store.show("tiles").digest[7:13], "tiles-"]
+
+
+def test_a_source_lists_its_runs_in_a_store_that_was_never_searched(store, tmp_path):
+    for value in (1000, 2000):
+        store.add(bundle(value), source="board")
+        store.site(tmp_path / "site")
+        links = Page((tmp_path / "site/sources/board/index.html").read_text()).links
+        assert f"../../runs/{digest_in(bundle(value))[7:]}/" in links
 
 
 def test_no_link_is_broken_and_none_is_absolute(site):

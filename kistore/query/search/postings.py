@@ -9,7 +9,7 @@ from typing import Any
 from pyroaring import BitMap
 
 from kistore.query.runs import GROUP_ORDER, RunRow
-from kistore.query.schema import AMONG, as_list
+from kistore.query.schema import AMONG, as_list, get_meta
 from kistore.query.search import facets
 from kistore.query.search.language import WORD
 
@@ -21,6 +21,7 @@ class Postings:
     """Each `test` is SQL of our own; whatever came from a user goes in `values`."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
+        assert get_meta(db, "is_listed"), "whoever searches must ask for the cache with `searches`"
         self._db = db
 
     @cached_property
