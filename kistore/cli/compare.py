@@ -1,6 +1,5 @@
 """kistore compare"""
 
-import json
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ from kistore.cli.common import AsJson, At, complete_ref, opened, report
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import PREFIX, hex_of
 from kistore.text.quantities import quantity, spread, times
-from kistore.text.words import counted
+from kistore.text.words import as_text, counted
 from kistore.views.comparison import ComparedRun, Comparison, Difference
 
 _SHOWN = 8
@@ -119,6 +118,6 @@ def _render_difference(screen: Screen, runs: list[ComparedRun], difference: Diff
 def _shown(value: Any) -> str:
     if value is None:
         return "(not given)"
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = as_text(value)
     longest = len(PREFIX) + 12 if text.startswith(PREFIX) else _LONGEST
     return text if len(text) <= longest else f"{text[:longest]}…"

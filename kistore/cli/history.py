@@ -10,7 +10,7 @@ from kistore.cli.common import AsJson, At, Ref, opened, report
 from kistore.cli.group_head import render_head
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
-from kistore.text.quantities import quantity, spread
+from kistore.text.quantities import quantity, quantity_if_any, spread
 from kistore.text.words import counted
 from kistore.views.history import History, HistoryRecord, HistoryRun
 
@@ -87,7 +87,7 @@ def _row(run: HistoryRun, found: History) -> list[Piece]:
         run.observed_at[:10],
         Styled(hex_of(run.digest)[:8], "cyan"),
         Styled(title, "yellow" if run.excluded else "none"),
-        "–" if run.value is None else quantity(run.value, found.unit),
+        quantity_if_any(run.value, found.unit),
         "" if run.value is None else spread(run.value, run.low, run.high, found.unit),
         margin,
     ]

@@ -10,7 +10,7 @@ from kistore.cli.group_head import render_head
 from kistore.cli.output import JsonList, Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
 from kistore.text.quantities import quantity, spread, times
-from kistore.text.words import FLAGS, counted
+from kistore.text.words import FLAGS, counted, flagged
 from kistore.views.rankings import (
     Group,
     RankedRun,
@@ -115,5 +115,5 @@ def _row(group: Group, run: RankedRun) -> list[Piece]:
         str(run.count) if isinstance(run, SeriesRun) else "",
         times(run.vs_best),
         times(run.vs_baseline) if run.vs_baseline else "",
-        run.evidence + "".join(FLAGS[flag][0] for flag in run.flags),
+        flagged(run.evidence, run.flags),
     ]

@@ -9,8 +9,8 @@ from kistore.cli.group_head import render_head
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
 from kistore.query.search.language import joined
-from kistore.text.quantities import place, quantity
-from kistore.text.words import FLAGS, counted
+from kistore.text.quantities import place, quantity_if_any
+from kistore.text.words import FLAGS, counted, flagged
 from kistore.views.search import Candidate, FoundRun, Resolution, SearchResult
 
 _QUERY_HELP = (
@@ -73,18 +73,10 @@ def _row(run: FoundRun) -> list[Piece]:
     return [
         Styled(hex_of(run.digest)[:8], "cyan"),
         f"{title} ({', '.join(run.excluded)})" if run.excluded else title,
-        _value(run),
+        quantity_if_any(run.value, run.unit),
         f"{run.rank}/{run.group_size}" if run.rank else "–",
-        _evidence(run),
+        flagged(run.evidence, run.flags),
     ]
-
-
-def _value(run: FoundRun) -> str:
-    return "–" if run.value is None else quantity(run.value, run.unit)
-
-
-def _evidence(run: FoundRun) -> str:
-    return run.evidence + "".join(FLAGS[flag][0] for flag in run.flags)
 
 
 def _render_flags(screen: Screen, runs: list[FoundRun]) -> None:
@@ -123,9 +115,10 @@ def _render_resolution(screen: Screen, result: Resolution) -> None:
 
 def _render_candidate(screen: Screen, label: str, run: Candidate) -> None:
     standing = place(run.rank, run.group_size, run.excluded)
+    value, evidence = quantity_if_any(run.value, run.unit), flagged(run.evidence, run.flags)
     rows = [
         (label, run.implementation_title),
-        (f"run {hex_of(run.digest)[:8]}", f"{_value(run)} · {standing} · {_evidence(run)}"),
+        (f"run {hex_of(run.digest)[:8]}", f"{value} · {standing} · {evidence}"),
         ("licence", run.license or ""),
         ("cannot deploy", ", ".join(run.reasons)),
     ]

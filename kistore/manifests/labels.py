@@ -67,6 +67,11 @@ def corrected(known: Json, offered: Json) -> Json:
     return {field: value for field, value in known.items() if field not in dropped} | offered
 
 
+def names_of(label: Json) -> list[str]:
+    """Its name, title and aliases. One that it lacks is empty."""
+    return [label.get("name", ""), label.get("title", ""), *label.get("aliases", ())]
+
+
 def metadata_of(label: Json) -> Json:
     return {field: label[field] for field in METADATA_FIELDS if field in label}
 

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from kistore.manifests.canonical import dig
+from kistore.manifests.labels import names_of
 from kistore.manifests.spellings import dtype_named
 from kistore.query.served import Served
 from kistore.query.snapshot import Snapshot
@@ -12,9 +13,8 @@ from kistore.query.snapshot import Snapshot
 def _facets(snapshot: Snapshot, run: Served) -> dict[str, str]:
     """The text that each filter looks in. Words look in all of it."""
 
-    def names(digest: str | None) -> list[str | None]:
-        label = snapshot.label(digest) if digest else {}
-        return [label.get("name"), label.get("title"), *label.get("aliases", ())]
+    def names(digest: str | None) -> list[str]:
+        return names_of(snapshot.label(digest)) if digest else []
 
     spec, topology = run.spec, run.spec["topology"]
     configuration = snapshot.spec(spec["configurationDigest"]) or {}

@@ -49,6 +49,10 @@ def markdown(text: str) -> str:
     return re.sub(r"[@#](?=\w)", "\\g<0>\u2060", escaped)
 
 
+def flagged(text: str, flags: Iterable[str]) -> str:
+    return text + "".join(FLAGS[flag][0] for flag in flags)
+
+
 def markdown_row(cells: Iterable[str]) -> str:
     """`cells` are Markdown already."""
     return f"| {' | '.join(cells)} |"

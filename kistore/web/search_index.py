@@ -11,6 +11,7 @@ import orjson
 
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, hex_of, short
+from kistore.manifests.labels import names_of
 from kistore.manifests.spellings import OTHER_DTYPE_NAMES
 from kistore.query import lookups
 from kistore.query.records import sources_of
@@ -68,7 +69,6 @@ def _run_entry(standings: Standings, run: RunRow) -> Json:
     """The cells of its row, facets of its own, and the keys of its parts."""
     snapshot, group = standings.snapshot, standings.group
     found, label = found_run(standings, run), snapshot.label(run.digest)
-    names = [label.get("name", ""), label.get("title", ""), *label.get("aliases", ())]
     parts = (run.implementation, group.workload, group.operation, group.environment, group.protocol)
     return {
         "hex": hex_of(run.digest),
@@ -82,7 +82,7 @@ def _run_entry(standings: Standings, run: RunRow) -> Json:
             found.evidence,
         ],
         "own": {
-            "word": [" ".join(names)],
+            "word": [" ".join(names_of(label))],
             "source": [source.slug for source in sources_of(snapshot, run.digest, run.source)],
             "status": [run.status] if run.status == "passed" else [run.status, "failed"],
             "trust": LEVELS[: LEVELS.index(found.evidence) + 1],

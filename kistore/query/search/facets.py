@@ -6,6 +6,7 @@ import orjson
 
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig
+from kistore.manifests.labels import names_of
 from kistore.manifests.naming import default_title
 from kistore.manifests.spellings import (
     architecture_named,
@@ -32,7 +33,7 @@ def shape_text(shape: Iterable[int]) -> str:
 
 
 def of_run_label(label: Json) -> Iterator[Facet]:
-    if any(names := _names(label)):
+    if any(names := names_of(label)):
         yield WORD, _text(names)
     for source in label.get("sources", ()):
         yield "source", source["slug"]
@@ -40,7 +41,7 @@ def of_run_label(label: Json) -> Iterator[Facet]:
 
 def of_part(digest: str, stored: Stored | None, label: Json) -> Iterator[Facet]:
     """A part that is not stored may still have a label."""
-    names = [*_names(label), label.get("project", "")]
+    names = [*names_of(label), label.get("project", "")]
     if stored and stored.spec:
         spec = orjson.loads(stored.spec)
         names.append(default_title(stored.kind, digest, spec))
@@ -60,10 +61,6 @@ def of_part(digest: str, stored: Stored | None, label: Json) -> Iterator[Facet]:
 
 def of_spec(kind: str, spec: Json) -> Iterable[Facet]:
     return _OF_KIND[kind](spec) if kind in _OF_KIND else ()
-
-
-def _names(label: Json) -> list[str]:
-    return [label.get("name", ""), label.get("title", ""), *label.get("aliases", ())]
 
 
 def _text(names: Iterable[str]) -> str:

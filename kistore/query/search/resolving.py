@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 from kistore.batches import batched
@@ -62,15 +61,16 @@ def _eligible(matches: Matches, standings: Standings) -> Iterator[RunRow]:
 
 def _resolved(matches: Matches, group: int, gaps: list[WorkloadGap]) -> ResolvedGroup:
     standings = matches.standings(group)
-    runs, spec = list(_eligible(matches, standings)), standings.snapshot.spec
+    runs, spec = _eligible(matches, standings), standings.snapshot.spec
+    best = _candidate(standings, next(runs))
     usable = (run for run in runs if not deployment.obstacles(spec(run.implementation)))
-    others = [_candidate(standings, run) for run in islice(usable, 1) if run != runs[0]]
+    other = None if best.deployable else next(usable, None)
     head: dict[str, Any] = vars(group_head(standings.snapshot, standings.group))
     return ResolvedGroup(
         **head,
         differences=gaps,
-        best=_candidate(standings, runs[0]),
-        best_deployable=others[0] if others else None,
+        best=best,
+        best_deployable=_candidate(standings, other) if other else None,
     )
 
 
