@@ -20,11 +20,18 @@ jobs:
         run: pip install "$KISTORE_SOURCE"
       - name: Verify
         env:
-          BEFORE: ${{ github.event.pull_request.base.sha || github.event.before }}
+          BEFORE: ${{ github.event.before }}
+          MAIN: ${{ github.event.repository.default_branch }}
         run: |
-          # For a new branch BEFORE is all zeros, and every commit is checked.
-          if [ -n "${BEFORE//0/}" ] && ! git merge-base --is-ancestor "$BEFORE" HEAD; then
+          main="refs/remotes/origin/$MAIN"
+          if [ "$GITHUB_REF" != "refs/heads/$MAIN" ]; then
+            # Any other branch may be new or amended, and answers for what it would bring.
+            kistore verify --range "$main..HEAD"
+          elif [ -z "${BEFORE//0/}" ]; then
+            kistore verify
+          elif git merge-base --is-ancestor "$BEFORE" HEAD; then
+            kistore verify --range "$BEFORE..HEAD"
+          else
             echo "History was rewritten: $BEFORE is not an ancestor of this commit." >&2
             exit 1
           fi
-          kistore verify --range "$BEFORE..HEAD"

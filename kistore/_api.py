@@ -35,7 +35,7 @@ from kistore.views.records import (
     ServingRunView,
     Source,
 )
-from kistore.views.regressions import CheckedBenchmark, CheckResult, VanishedBenchmark
+from kistore.views.regressions import CheckedBenchmark, CheckResult, Relabelled, VanishedBenchmark
 from kistore.views.search import (
     Candidate,
     FoundRun,
@@ -102,6 +102,7 @@ __all__ = [
     "Ranking",
     "Recipe",
     "RecordView",
+    "Relabelled",
     "Resolution",
     "ResolvedGroup",
     "Rival",

@@ -45,6 +45,10 @@ class StoreError(KistoreError):
     """The store, git or the disk failed."""
 
 
+class ReaderGone(StoreError):
+    """Whoever read our output has had enough, as `head` does."""
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """'; did you mean "x"?' for the choice that `word` probably misspells, else nothing."""
     from difflib import get_close_matches

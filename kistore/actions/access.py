@@ -1,9 +1,10 @@
 """One command's access to a store."""
 
-import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
+
+import apsw
 
 from kistore.progress import Progress
 from kistore.query.cache import with_cache
@@ -27,6 +28,14 @@ class Access:
         if message and message not in self._warned:
             self._warned.add(message)
             self._warn(message)
+
+    def warn_if_on_no_branch(self, commit: str | None) -> None:
+        if commit and self.repo.branch() is None:
+            self.warn(
+                f"HEAD is detached, so commit {commit[:8]} is on no branch, and the next checkout "
+                "or `git submodule update` leaves it behind. Keep it with `kistore sync`, or with "
+                "`git switch -c NAME` in the store"
+            )
 
     def tidy(self) -> None:
         """Clear what a killed write left, if there is any and nothing is in the way."""
@@ -65,9 +74,9 @@ class Access:
     def ask_at(
         self, at: Revision, question: Callable[[Judge], T], *, is_head: bool, searches: bool = False
     ) -> T:
-        files = TreeFiles(self.objects, at.records)
+        files = TreeFiles(self.objects, at)
 
-        def answer(db: sqlite3.Connection) -> T:
+        def answer(db: apsw.Connection) -> T:
             snapshot = Snapshot(db, files, at.commit)
             self.warn(snapshot.skipped_files())
             judge = Judge(snapshot, read_pin(self.repo), is_head=is_head)

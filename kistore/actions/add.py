@@ -15,6 +15,7 @@ from kistore.query.judge import Judge
 from kistore.query.runs import group_row, run_row
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
+from kistore.ranking.measurement import STATED
 from kistore.storage import layout
 from kistore.storage.revisions import Revision
 from kistore.storage.staging import staged_tree
@@ -25,6 +26,7 @@ from kistore.views.writes import AddResult, ObjectId, RunSummary
 
 MOST_PLACED = 20
 _MOST_SUMMED = 20_000
+_MOST_UNITS_NAMED = 5
 
 
 @dataclass
@@ -68,6 +70,9 @@ def add_batch(
             f"kept the earlier labels of {counted(plan.overruled, 'object')}; "
             "--relabel replaces them"
         )
+    for warning in (*batch.warnings, _about_direction(batch)):
+        access.warn(warning)
+    access.warn_if_on_no_branch(made)
     runs = batch.digests(kinds.RUN)
     placings: list[Placing] = []
     summary = RunSummary(len(runs), None, None, None)
@@ -83,6 +88,17 @@ def add_batch(
         commit=made,
         placings=placings,
         summary=summary,
+    )
+
+
+def _about_direction(batch: Batch) -> str | None:
+    if not batch.undirected:
+        return None
+    units = ", ".join(f'"{unit}"' for unit in sorted(batch.undirected)[:_MOST_UNITS_NAMED])
+    return (
+        f"nothing says which way is better in {units}, so lower is assumed. Say which with "
+        "--direction lower or --direction higher; in a manifest, end the metric's name in "
+        f"{' or '.join(STATED.values())}"
     )
 
 

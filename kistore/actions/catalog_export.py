@@ -6,6 +6,7 @@ from uuid import UUID
 
 import orjson
 
+from kistore.batches import batched
 from kistore.formats.readers.catalog import ARTIFACT_COLUMNS, POLICY_FIELDS, TABLES
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, hex_of, json_digest, present
@@ -49,7 +50,7 @@ class _Export:
         for table, (held, _) in TABLES.items():
             query = "SELECT digest, oid FROM objects WHERE kind IN (?, ?) AND sound ORDER BY digest"
             found = self._snapshot.db.execute(query, (held[0], held[-1]))
-            while oids := dict(found.fetchmany(_READ_AT_ONCE)):
+            for oids in map(dict, batched(found, _READ_AT_ONCE)):
                 self._snapshot.stored.load(oids)
                 self._snapshot.label.load(oids)
                 blobs = self._snapshot.files.blobs(list(oids.values()))

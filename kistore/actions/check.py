@@ -7,7 +7,7 @@ from pathlib import Path
 from kistore.actions.access import Access
 from kistore.errors import AmbiguousError, NotFoundError, StoreError, UsageError
 from kistore.manifests import kinds
-from kistore.query.baselines import Baselines, Pinned, revision_of, same_revision
+from kistore.query.baselines import Added, Baselines, Pinned, revision_of, same_revision
 from kistore.query.judge import Judge
 from kistore.query.refs import resolve_object
 from kistore.query.regressions import check_result
@@ -40,7 +40,7 @@ def check(
     now, start = revision(objects, at), commit_named(objects, since)
     code = access.repo if checkout is None else _code_in(checkout)
     precedes = None if base is None else Ancestry(code, base).precedes
-    added = _runs_added(objects, start, now.records)
+    added = _added(objects, start, now.records)
 
     def answer(judge: Judge) -> CheckResult:
         pinned = None
@@ -69,10 +69,14 @@ def _code_in(checkout: Path) -> Repository:
         raise NotFoundError(f"--checkout {checkout} is not a git repository") from None
 
 
-def _runs_added(objects: Objects, since: str, records: str) -> set[str]:
+def _added(objects: Objects, since: str, records: str) -> Added:
     changes = objects.changes(objects.records_at(since), records)
     places = [layout.place_of(change.path) for change in changes if change.old is None]
-    return {place.digest for place in places if place and place.kind == kinds.RUN}
+    runs, receipts = (
+        {place.digest for place in places if place and place.kind == kind}
+        for kind in (kinds.RUN, kinds.RECEIPT)
+    )
+    return Added(runs, receipts)
 
 
 class Ancestry:
@@ -133,7 +137,7 @@ def _pinned(
             lambda run: same_revision(revision_of(snapshot, run.implementation), wanted), named
         )
     if commit := objects.repo.resolve(against):
-        later = _runs_added(objects, commit, records)
+        later = _added(objects, commit, records).runs
         return Pinned(lambda run: run.digest not in later)
     raise NotFoundError(
         f'--against "{against}" names no run, measured source revision or commit of the store'

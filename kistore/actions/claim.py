@@ -8,8 +8,9 @@ from kistore.actions.add import add_batch
 from kistore.errors import AmbiguousError, InputError, NotFoundError, UsageError
 from kistore.formats.batch import Batch, Origin
 from kistore.manifests import kinds
-from kistore.manifests.canonical import Json, short
-from kistore.manifests.naming import default_name
+from kistore.manifests.canonical import Json, present, short
+from kistore.manifests.limits import MAX_CLAIM_RUNS
+from kistore.manifests.naming import default_name, fitted
 from kistore.query import refs
 from kistore.query.claims import flaw
 from kistore.query.groups import groups_among, groups_of
@@ -18,6 +19,7 @@ from kistore.query.runs import GroupRow, RunRow, group_row, run_row, runs_in
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title, group_title, run_title
+from kistore.storage.trees import author_name
 from kistore.text.words import counted
 from kistore.views.writes import Written
 
@@ -44,9 +46,13 @@ def claim(
     spec, warnings = access.ask(lambda judge: _chosen(judge, claimed, baseline))
     batch = Batch()
     digest = batch.add_document(kinds.envelope(kinds.CLAIM, spec), Origin("the claim")).digest
+    # The same table has one digest, and the credit stays with whoever made it first.
+    maker = author_name(access.repo)
+    authors = access.ask(lambda judge: judge.snapshot.label(digest).get("authors"))
+    label = present(authors=authors or (maker and [{"name": fitted(maker, 200)}]))
     if title and title.strip():
-        label = {"name": default_name(kinds.CLAIM, digest), "title": title.strip()}
-        batch.label(digest, label, Origin("the claim"))
+        label |= {"name": default_name(kinds.CLAIM, digest), "title": title.strip()}
+    batch.label(digest, label, Origin("the claim"))
     commit = add_batch(access, batch, relabel=True).commit
     for warning in warnings:
         access.warn(warning)
@@ -70,6 +76,11 @@ def _chosen(
             continue
         claimed += sides[0]
         baseline += sides[1]
+        if len(claimed) + len(baseline) > MAX_CLAIM_RUNS:
+            raise InputError(
+                f"a claim holds at most {MAX_CLAIM_RUNS:,} runs, its baseline's included, and this "
+                "one has more: make several, each of fewer operations, workloads or runs"
+            )
         if any(len({run.implementation for run in side}) > 1 for side in sides):
             mixed.append(group)
     if not claimed:

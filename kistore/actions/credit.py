@@ -4,7 +4,7 @@ from kistore.errors import UsageError
 from kistore.formats.batch import Batch, Origin
 from kistore.manifests import kinds
 from kistore.manifests.canonical import present
-from kistore.manifests.naming import slug
+from kistore.manifests.naming import own_slug
 
 
 def credit_source(
@@ -15,7 +15,7 @@ def credit_source(
         if about:
             raise UsageError("a licence, URL or attribution describes a source: give --source too")
         return
-    source = {"slug": slug(name, 100), "name": name, **about}
+    source = {"slug": own_slug(name, 100), "name": name, **about}
     manifests = [kind for kind, it in kinds.KINDS.items() if it.api_version == kinds.MANIFEST_API]
     batch.label_all(batch.digests(*manifests), {"sources": [source]}, Origin("--source"))
 

@@ -3,19 +3,33 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
+
+from kistore.errors import ReaderGone
+
+
+def is_stream(path: Path) -> bool:
+    """Standard output, a pipe or a device: a rename would destroy it, and no write is undone."""
+    return str(path) == "-" or (path.exists() and not path.is_file())
+
+
+@contextmanager
+def _stream(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with nullcontext(sys.stdout.buffer) if str(path) == "-" else path.open("wb") as file:
+            yield file
+            file.flush()
+    except BrokenPipeError:
+        raise ReaderGone(f"{path}: its reader has closed it") from None
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """- is standard output."""
-    if str(path) == "-":
-        yield sys.stdout.buffer
-        return
-    if path.exists() and not path.is_file():
-        with path.open("wb") as file:  # A pipe or a device, which a rename would destroy.
+    if is_stream(path):
+        with _stream(path) as file:
             yield file
         return
     draft = path.with_name(f".{path.name}.{os.getpid()}")

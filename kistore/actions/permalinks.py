@@ -19,10 +19,9 @@ def base_url(repo: Repository, given: str | None = None) -> str | None:
     return f"{url.rstrip('/')}/" if url else None
 
 
-def permalink(repo: Repository, view: RecordView) -> str:
-    """Its page on the store's site; else its file on the git host; else its page's bare path."""
-    page = page_of(view.kind, view.digest)
+def permalink(repo: Repository, view: RecordView) -> str | None:
+    """Its page on the store's site; else its file on the git host, if that is one we know."""
     if base := base_url(repo):
-        return base + page
+        return base + page_of(view.kind, view.digest)
     path = f"{layout.ROOT}/{layout.path_of(view.kind, view.digest)}"
-    return hosted_file(repo.config.get("remote.origin.url", ""), view.commit or "", path) or page
+    return hosted_file(repo.config.get("remote.origin.url", ""), view.commit or "", path)

@@ -49,4 +49,5 @@ def commit_signed(access: Access, key: str, make: Callable[[Judge], tuple[Signed
 
     with writing(access.objects) as writer:
         commit = writer.commit(plan)
+    access.warn_if_on_no_branch(commit)
     return Written(digest, commit)

@@ -48,6 +48,9 @@ def add(
     observed_at: Annotated[Text, text_option("--observed-at", "TIME", "When, or: now.")] = None,
     timezone: Annotated[Text, text_option("--timezone", "ZONE", "Of times with no zone.")] = None,
     unit: Annotated[Text, text_option("--unit", "U", "Such as ms or GB/s.")] = None,
+    direction: Annotated[
+        Text, text_option("--direction", "lower|higher", "Which is better, for an unknown unit.")
+    ] = None,
     name: Annotated[Text, text_option("--name", "NAME", "The benchmark's name.")] = None,
     parameters: Annotated[
         Texts, text_option("--parameters", "A,B", "A Triton file's x columns.")
@@ -92,6 +95,7 @@ def digest(
     hardware: Annotated[Text, text_option("--hardware", "NAME", "As for add.")] = None,
     observed_at: Annotated[Text, text_option("--observed-at", "TIME", "As for add.")] = None,
     unit: Annotated[Text, text_option("--unit", "U", "As for add.")] = None,
+    direction: Annotated[Text, text_option("--direction", "lower|higher", "As for add.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the digest of each manifest in a file. Needs no store.
@@ -125,7 +129,7 @@ def _given(context: typer.Context) -> dict[str, Any]:
 def _render(screen: Screen, result: AddResult, verb: str) -> None:
     screen.paragraph(_outcome(result, verb))
     for placing in result.placings:
-        _render_placing(screen, placing)
+        _render_placing(screen, placing, result.placings)
     summary = result.summary
     if summary.groups and not result.placings:
         screen.paragraph(
@@ -153,11 +157,15 @@ def _outcome(result: AddResult, verb: str) -> str:
     return f"{verb} {' and '.join(done)}{commit}" + (f"; {stored}." if result.existing else ".")
 
 
-def _render_placing(screen: Screen, placing: Placing) -> None:
+def _render_placing(screen: Screen, placing: Placing, shown: list[Placing]) -> None:
+    unit = placing.primary and placing.primary.unit
+    rivals = [
+        other.primary.value for other in shown if other.primary and other.primary.unit == unit
+    ]
     screen.line()
     screen.paragraph(placing.title, "bold")
     screen.line("  ", Styled(placing.digest, "cyan"))
-    for line in standing_lines(placing):
+    for line in standing_lines(placing, rivals):
         screen.paragraph(line, indent=2)
 
 

@@ -7,7 +7,7 @@ import typer
 from kistore.cli.common import AsJson, At, opened, report, text_option
 from kistore.cli.output import Screen, Styled, write
 from kistore.errors import UsageError
-from kistore.text.check_report import HEADER, as_markdown, findings, verdict
+from kistore.text.check_report import HEADER, as_markdown, findings, remarks, verdict
 from kistore.views.regressions import CheckResult
 
 
@@ -68,4 +68,6 @@ def _render(screen: Screen, result: CheckResult) -> None:
         for note in notes:
             screen.paragraph(note, "dim")
         screen.line()
-    screen.paragraph(verdict(result), "green" if result.ok else "red")
+    for remark in remarks(result):
+        screen.paragraph(remark, "yellow")
+    screen.line(Styled(verdict(result), "green" if result.ok else "red"))

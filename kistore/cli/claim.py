@@ -35,6 +35,8 @@ def claim(
 
 def render_claim(screen: Screen, view: ClaimView) -> None:
     screen.paragraph(claim_tables.figure(view), "bold")
+    if cautions := claim_tables.cautions(view):
+        screen.paragraph(" · ".join(cautions), "yellow")
     if view.rows:
         screen.line()
         rows: list[list[Piece]] = [

@@ -8,7 +8,7 @@ import typer
 from kistore.cli.common import AsJson, At, complete_ref, opened, report
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import PREFIX, hex_of
-from kistore.text.quantities import quantity, spread, times
+from kistore.text.quantities import spread, times, told_apart
 from kistore.text.words import as_text, counted
 from kistore.views.comparison import ComparedRun, Comparison, Difference
 
@@ -58,8 +58,11 @@ def _render(screen: Screen, comparison: Comparison, everything: bool) -> None:
             "a ratio above 1 beats the first run",
             "dim",
         )
+    for caveat in comparison.caveats:
+        screen.paragraph(caveat, "yellow")
     header = ("run", "implementation", "value", "95%", "ratio", "95% interval")
-    rows = [_row(run, is_first=not number) for number, run in enumerate(runs)]
+    values = [run.primary.value for run in runs if run.primary]
+    rows = [_row(run, values, is_first=not number) for number, run in enumerate(runs)]
     screen.table(header, rows, "<<>>><", flexible=1)
     for number, run in enumerate(runs):
         for note in _notes(run, is_first=not number):
@@ -78,12 +81,12 @@ def _render_part(
         screen.line(f"{counted(hidden, f'more {role} field')}; use --all.")
 
 
-def _row(run: ComparedRun, is_first: bool) -> list[Piece]:
+def _row(run: ComparedRun, values: list[float], is_first: bool) -> list[Piece]:
     p, low, high = run.primary, run.ratio_low, run.ratio_high
     return [
         Styled(_name(run), "cyan"),
         run.title,
-        quantity(p.value, p.unit) if p else "–",
+        told_apart(values, p.unit)[p.value] if p else "–",
         spread(p.value, p.low, p.high, p.unit) if p else "",
         times(run.ratio) if run.ratio and not is_first else "",
         "" if low is None else f"{times(low)} to {times(high)}",

@@ -54,4 +54,5 @@ def pack(
 
     with opened(context) as store:
         result = store.pack(*refs, output=output, at=at)
-    report(result, as_json, render)
+    if output != "-":
+        report(result, as_json, render)

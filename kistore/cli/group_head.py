@@ -11,3 +11,5 @@ def render_head(screen: Screen, group: GroupHead) -> None:
     measured = f"{group.metric} {group.statistic} · {group.direction} is better"
     key = f"key {short(group.comparison_key)}" if group.comparison_key else "workload missing"
     screen.paragraph(f"{measured if group.metric else 'no measurement'} · {key}", "dim")
+    for caveat in group.caveats:
+        screen.paragraph(caveat, "yellow")

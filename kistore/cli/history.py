@@ -10,7 +10,7 @@ from kistore.cli.common import AsJson, At, Ref, opened, report
 from kistore.cli.group_head import render_head
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
-from kistore.text.quantities import quantity, quantity_if_any, spread
+from kistore.text.quantities import quantity, spread, told_apart
 from kistore.text.words import counted
 from kistore.views.history import History, HistoryRecord, HistoryRun
 
@@ -58,7 +58,9 @@ def _render(screen: Screen, found: History, everything: bool) -> None:
         screen.line()
         screen.line(Styled(counted(len(runs), noun), "bold"), cut)
         header = ("observed", "run", "implementation", "value", "95%", "margin")
-        screen.table(header, [_row(run, found) for run in shown], "<<<>>>", flexible=2)
+        values = told_apart((run.value for run in shown), found.unit)
+        rows = [_row(run, found, values[run.value]) for run in shown]
+        screen.table(header, rows, "<<<>>>", flexible=2)
 
 
 def _render_trend(screen: Screen, found: History) -> None:
@@ -75,7 +77,7 @@ def _render_trend(screen: Screen, found: History) -> None:
     screen.paragraph(f"{' to '.join(dates)} · {' to '.join(ends)}{pooled}", "dim")
 
 
-def _row(run: HistoryRun, found: History) -> list[Piece]:
+def _row(run: HistoryRun, found: History, value: str) -> list[Piece]:
     margin = ""
     if isinstance(run, HistoryRecord):
         margin = "first" if run.previous is None else "–"
@@ -87,7 +89,7 @@ def _row(run: HistoryRun, found: History) -> list[Piece]:
         run.observed_at[:10],
         Styled(hex_of(run.digest)[:8], "cyan"),
         Styled(title, "yellow" if run.excluded else "none"),
-        quantity_if_any(run.value, found.unit),
+        value,
         "" if run.value is None else spread(run.value, run.low, run.high, found.unit),
         margin,
     ]

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from kistore import __version__
-from kistore.cli.output import tell, write
-from kistore.errors import KistoreError, StoreError
+from kistore.cli.output import discard, tell, write
+from kistore.errors import KistoreError, ReaderGone, StoreError
 
 # Each command is the function of that name in a module of this package, in the order of --help.
 COMMANDS = {
@@ -105,6 +105,9 @@ def run(arguments: Sequence[str]) -> int:
         application(words[position] if position < len(words) else None)(words, prog_name="kistore")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 0
+    except ReaderGone:
+        discard(sys.stdout)
+        return 0
     except KistoreError as error:
         tell(f"error: {error}")
         return error.exit_code

@@ -29,7 +29,12 @@ def write_bytes(data: bytes, stream: IO[str] | None = None) -> None:
         target.buffer.flush()
     except BrokenPipeError:
         # The reader has had enough. Going on keeps the command's own exit code.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), target.fileno())
+        discard(target)
+
+
+def discard(stream: IO[str]) -> None:
+    """Send the rest nowhere, so that Python does not complain of it at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def write(text: str, stream: IO[str] | None = None) -> None:

@@ -9,7 +9,7 @@ from kistore.cli.common import REF_HELP, AsJson, At, complete_ref, opened, text_
 from kistore.cli.group_head import render_head
 from kistore.cli.output import JsonList, Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
-from kistore.text.quantities import quantity, spread, times
+from kistore.text.quantities import spread, times, told_apart
 from kistore.text.words import FLAGS, counted, flagged
 from kistore.views.rankings import (
     Group,
@@ -88,7 +88,9 @@ def render_group(screen: Screen, group: Group) -> None:
     render_head(screen, group)
     if group.runs:
         header = ("#", "run", "implementation", "value", "95%", "n", "best", "base", "evidence")
-        screen.table(header, [_row(group, run) for run in group.runs], "><<>>>>><", flexible=2)
+        values = told_apart((run.value for run in group.runs), group.unit)
+        rows = [_row(group, run, values[run.value]) for run in group.runs]
+        screen.table(header, rows, "><<>>>>><", flexible=2)
     for run in group.runs:
         if run.evidence in ("verified", "replicated"):
             screen.paragraph(f"{hex_of(run.digest)[:8]} was {run.evidence_reason}", "dim")
@@ -104,13 +106,13 @@ def render_group(screen: Screen, group: Group) -> None:
         )
 
 
-def _row(group: Group, run: RankedRun) -> list[Piece]:
+def _row(group: Group, run: RankedRun, value: str) -> list[Piece]:
     title = f"{run.title} (baseline)" if run.is_baseline else run.title
     return [
         str(run.rank),
         Styled(hex_of(run.digest)[:8], "cyan"),
         Styled(title, "bold" if run.rank == 1 else "none"),
-        quantity(run.value, group.unit),
+        value,
         spread(run.value, run.low, run.high, group.unit),
         str(run.count) if isinstance(run, SeriesRun) else "",
         times(run.vs_best),

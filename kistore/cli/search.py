@@ -9,7 +9,7 @@ from kistore.cli.group_head import render_head
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
 from kistore.query.search.language import joined
-from kistore.text.quantities import place, quantity_if_any
+from kistore.text.quantities import found_values, place, quantity_if_any
 from kistore.text.words import FLAGS, counted, flagged
 from kistore.views.search import Candidate, FoundRun, Resolution, SearchResult
 
@@ -58,7 +58,9 @@ def resolve(
 def _render_search(screen: Screen, result: SearchResult) -> None:
     if result.runs:
         header = ("run", "implementation · workload · hardware", "value", "rank", "evidence")
-        screen.table(header, list(map(_row, result.runs)), "<<>><", flexible=1)
+        values = found_values(result.runs)
+        rows = [_row(run, values[run.digest]) for run in result.runs]
+        screen.table(header, rows, "<<>><", flexible=1)
     _render_flags(screen, result.runs)
     end = result.offset + len(result.runs)
     more = f"; --offset {end} shows the next" if result.runs and end < result.total else ""
@@ -68,12 +70,12 @@ def _render_search(screen: Screen, result: SearchResult) -> None:
         screen.paragraph(hint)
 
 
-def _row(run: FoundRun) -> list[Piece]:
+def _row(run: FoundRun, value: str) -> list[Piece]:
     title = f"{run.implementation_title} · {run.workload_title} · {run.hardware}"
     return [
         Styled(hex_of(run.digest)[:8], "cyan"),
         f"{title} ({', '.join(run.excluded)})" if run.excluded else title,
-        quantity_if_any(run.value, run.unit),
+        value,
         f"{run.rank}/{run.group_size}" if run.rank else "–",
         flagged(run.evidence, run.flags),
     ]

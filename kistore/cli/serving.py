@@ -7,7 +7,7 @@ import typer
 from kistore.cli.common import AsJson, At, opened, report, text_option, warn
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of, short
-from kistore.text.quantities import quantity
+from kistore.text.quantities import told_apart
 from kistore.text.words import counted
 from kistore.views.serving import Cohort, CohortMetric, CohortRun, ServingResult
 
@@ -91,7 +91,9 @@ def _render_runs(screen: Screen, cohort: Cohort, limit: int | None) -> None:
     shown = metrics[: max(1, (screen.width - _ROW_ROOM) // _METRIC_ROOM)]
     room = max(_METRIC_ROOM, (screen.width - _ROW_ROOM) // max(1, len(shown))) - 2
     header = ["#", "", "run", "configuration", *(_heading(metric, room) for metric in shown)]
-    rows = [_row(run, shown) for run in cohort.runs[:limit]]
+    runs = cohort.runs[:limit]
+    values = {m.name: told_apart((run.values[m.name] for run in runs), m.unit) for m in shown}
+    rows = [_row(run, [values[m.name][run.values[m.name]] for m in shown]) for run in runs]
     screen.table(header, rows, "><<<" + ">" * len(shown), flexible=3)
     _more(screen, cohort.runs, limit)
     legend = [f"{_label(metric)}: {metric.direction} is better" for metric in shown]
@@ -111,13 +113,13 @@ def _heading(metric: CohortMetric, room: int) -> str:
     return name if len(name) <= room else f"…{name[1 - room :]}"
 
 
-def _row(run: CohortRun, metrics: list[CohortMetric]) -> list[Piece]:
+def _row(run: CohortRun, values: list[str]) -> list[Piece]:
     return [
         str(run.rank or ""),
         "*" if run.on_frontier else "",
         Styled(hex_of(run.digest)[:8], "cyan"),
         Styled(run.title, "bold" if run.on_frontier else "none"),
-        *(quantity(run.values[metric.name], metric.unit) for metric in metrics),
+        *values,
     ]
 
 

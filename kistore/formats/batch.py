@@ -10,7 +10,11 @@ from kistore.manifests.files import with_file_digests
 from kistore.manifests.labels import merged
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
 from kistore.manifests.validation import Record, read_document, valid_label
+from kistore.ranking.measurement import primary_of
+from kistore.storage.inspection import inspect
+from kistore.storage.objects import FILE, Content
 from kistore.trust.statements import signature_fault
+from kistore.views.checks import Fault
 from kistore.views.writes import Skipped
 
 
@@ -46,6 +50,9 @@ class Batch:
         self.attached: dict[str, str] = {}
         self.labels: dict[str, Json] = {}
         self.skipped: list[Skipped] = []
+        self.warnings: list[str] = []
+        # The units of runs that rank by an assumed direction.
+        self.undirected: set[str] = set()
         # The first place at which each digest is pointed at in each way.
         self.references: dict[tuple[str, kinds.Pointer], Origin] = {}
 
@@ -70,6 +77,22 @@ class Batch:
             self.items[record.digest] = Item(record.kind, record.data)
             for pointer, target in kinds.references(record.kind, record.spec):
                 self.references.setdefault((target, pointer), origin)
+            if record.kind == kinds.RUN and "timing" not in record.spec:
+                primary = primary_of(record.spec)
+                if primary and primary.metric.is_direction_assumed:
+                    self.undirected.add(primary.metric.unit)
+
+    def add_stored(self, path: str, content: Content, origin: Origin) -> None:
+        """A file of another store, by its path in records/."""
+        verdict = inspect(path, FILE, content)
+        if isinstance(verdict, Fault):
+            if verdict.code != "UNKNOWN_KIND":
+                raise origin.refuse(verdict.message)
+            self.skip(origin, verdict.message)
+        elif verdict is None:
+            self.add_artifact(content.data or b"", origin)
+        else:
+            self.add_record(verdict, origin)
 
     def add_artifact(self, data: bytes, origin: Origin) -> str:
         if len(data) > MAX_ARTIFACT_BYTES:
@@ -96,6 +119,7 @@ class Batch:
         """As if its input had been read after this one's."""
         self.items |= later.items
         self.skipped += later.skipped
+        self.undirected |= later.undirected
         for reference, origin in later.references.items():
             self.references.setdefault(reference, origin)
         for digest, label in later.labels.items():

@@ -24,6 +24,8 @@ class Reading:
     def finish(self) -> None:
         if self.options.by or self.options.baseline:
             self._runs.refuse_unmatched_flags()
+        if self.options.direction:
+            self._runs.warn_of_unused_direction()
 
     @cached_property
     def _runs(self) -> "Runs":

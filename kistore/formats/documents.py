@@ -80,7 +80,7 @@ def documents(source: Input) -> Iterator[Document]:
 
 def _json_documents(source: Input) -> Iterator[Document]:
     lines = json_lines(source)
-    return parsed_lines(source.name, lines) if lines else _concatenated(source, _Decoder())
+    return parsed_lines(source.name, lines) if lines else _concatenated(source)
 
 
 def json_lines(source: Input) -> Iterator[tuple[int, str]] | None:
@@ -111,7 +111,7 @@ def _is_whole(line: str) -> bool:
     return True
 
 
-def _concatenated(source: Input, decoder: _Decoder) -> Iterator[Document]:
+def _concatenated(source: Input) -> Iterator[Document]:
     text = source.text()
     is_huge_manifest = len(text) > _HOPELESS and _OPENS_WITH_MANIFEST.match(text)
     if is_huge_manifest and '"apiVersion"' not in text[_HOPELESS // 2 : _HOPELESS]:
@@ -119,14 +119,19 @@ def _concatenated(source: Input, decoder: _Decoder) -> Iterator[Document]:
     position, number = _after_space(text, 0), 1
     while position < len(text):
         origin = Origin(source.name if number == 1 else f"{source.name} (document {number})")
-        try:
-            value, position = decoder.decode(text, position, origin)
-        except json.JSONDecodeError as error:
-            where = f"at line {error.lineno}, column {error.colno}"
-            cause = "it ends too early" if error.pos >= len(text.rstrip()) else error.msg
-            raise source.refuse(f"not valid JSON, {where}: {cause}") from None
+        value, position = json_at(source, text, position, origin)
         yield value, origin
         number += 1
+
+
+def json_at(source: Input, text: str, start: int, origin: Origin | None = None) -> tuple[Any, int]:
+    """The value at `start`, and the position after it."""
+    try:
+        return _Decoder().decode(text, start, origin or Origin(source.name))
+    except json.JSONDecodeError as error:
+        where = f"at line {error.lineno}, column {error.colno}"
+        cause = "it ends too early" if error.pos >= len(text.rstrip()) else error.msg
+        raise source.refuse(f"not valid JSON, {where}: {cause}") from None
 
 
 def _after_space(text: str, position: int) -> int:

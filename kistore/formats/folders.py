@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kistore.errors import InputError
-from kistore.formats.batch import Batch
+from kistore.formats.batch import Batch, Origin
 from kistore.formats.inputs import Input, unreadable
+from kistore.manifests import kinds
+from kistore.manifests.limits import MAX_MANIFEST_BYTES
+from kistore.storage import layout
+from kistore.storage.objects import content_of
 
 DOCUMENT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -28,10 +32,37 @@ def inputs_in(folder: Path, batch: Batch) -> Iterator[Input]:
         for name in sorted(name for name in files if not name.startswith(".")):
             path = Path(parent, name)
             source = Input(str(path), path)
-            if source.suffix in _SUFFIXES and path.is_file():
+            if path.is_file() and _took_from_store(source, path, batch):
+                found = True
+            elif path.is_file() and (source.suffix in _SUFFIXES or _is_saved_page(source)):
                 found = True
                 yield source
             else:
                 batch.skip(path, "not a kind of file that add reads")
     if not found:
         raise InputError(f"{folder}: holds no {', '.join(_SUFFIXES)} file")
+
+
+def _took_from_store(source: Input, path: Path, batch: Batch) -> bool:
+    """Another store's files are checked against their names, and its artifacts come too."""
+    if path.name == "format" and (number := layout.format_number(source.head_bytes)):
+        layout.refuse_newer(number)
+        return True
+    if not layout.place_of(place := "/".join(path.absolute().parts[-4:])):
+        return False
+    try:
+        with path.open("rb") as file:
+            content = content_of(file, path.stat().st_size)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    batch.add_stored(place, content, Origin(source.name))
+    return True
+
+
+def _is_saved_page(source: Input) -> bool:
+    """A folder of results may hold any notes and reports, so only KernelIndex's pages count."""
+    if source.suffix not in (".txt", ".html", ".htm", ".mhtml"):
+        return False
+    with source.binary() as stream:
+        start = stream.read(MAX_MANIFEST_BYTES).replace(b"\0", b"")
+    return kinds.MANIFEST_API.encode() in start

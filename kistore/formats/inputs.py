@@ -30,6 +30,10 @@ _NOT_TEXT = {
     b"BZh9": "compressed with bzip2; decompress it, or use gzip or zstd",
 }
 _HEAD = 1 << 16
+_TOO_LARGE = (
+    f"one document or table is at most {MAX_DOCUMENT_BYTES // MIB} MiB; "
+    "split it, or use JSON Lines for more"
+)
 
 
 class Input:
@@ -87,6 +91,11 @@ class Input:
         with self.binary() as stream:
             return stream.read(_HEAD)
 
+    @property
+    def is_short(self) -> bool:
+        """Whether `head` is all of it."""
+        return len(self.head_bytes) < _HEAD
+
     @cached_property
     def _encoding(self) -> str:
         head = self.head_bytes
@@ -125,19 +134,25 @@ class Input:
 
     def text(self) -> str:
         """All of it, with every line ending as \\n."""
+        self.refuse_if_too_large()
         with self._reader() as reader:
-            return self._bounded(reader.read(MAX_DOCUMENT_BYTES + 1)).lstrip("\ufeff")
+            return reader.read().lstrip("\ufeff")
 
     def lines(self) -> Iterator[str]:
+        """For a file of any length."""
         with self._reader() as reader:
             while line := reader.readline(MAX_DOCUMENT_BYTES + 1):
-                yield self._bounded(line).lstrip("\ufeff")
+                if len(line) > MAX_DOCUMENT_BYTES:
+                    raise self.refuse(_TOO_LARGE)
+                yield line.lstrip("\ufeff")
 
-    def _bounded(self, text: str) -> str:
-        if len(text) > MAX_DOCUMENT_BYTES:
-            limit = MAX_DOCUMENT_BYTES // MIB
-            raise self.refuse(f"one document is at most {limit} MiB; use JSON Lines for more")
-        return text
+    def refuse_if_too_large(self) -> None:
+        """Before any of it is held."""
+        left = MAX_DOCUMENT_BYTES
+        with self.binary() as stream:
+            while piece := stream.read(MIB):
+                if (left := left - len(piece)) < 0:
+                    raise self.refuse(_TOO_LARGE)
 
 
 def unreadable(name: object, error: OSError) -> InputError:
@@ -147,11 +162,19 @@ def unreadable(name: object, error: OSError) -> InputError:
 def open_input(name: str) -> Input:
     """A file, a pipe, or - for standard input."""
     if name == "-":
-        return Input("stdin", data=sys.stdin.buffer.read())
+        return _piped("stdin", sys.stdin.buffer)
     try:
-        if Path(name).is_file():
-            Path(name).open("rb").close()
-            return Input(name, Path(name))
-        return Input(name, data=Path(name).read_bytes())  # A pipe can be read only once.
+        with open(name, "rb") as file:
+            return Input(name, Path(name)) if Path(name).is_file() else _piped(name, file)
     except OSError as error:
         raise unreadable(name, error) from None
+
+
+def _piped(name: str, pipe: IO[bytes]) -> Input:
+    """A pipe can be read only once, and may never end."""
+    start = Input(name, data=(data := pipe.read(MAX_DOCUMENT_BYTES + 1)))
+    if len(data) <= MAX_DOCUMENT_BYTES:
+        return start
+    if not start.head.lstrip().startswith("{"):  # Which may be JSON Lines.
+        raise start.refuse(_TOO_LARGE)
+    return Input(name, data=data + pipe.read())

@@ -6,7 +6,9 @@ from datetime import date, tzinfo
 from pathlib import PurePath
 from typing import Any
 
+from kistore.arguments import checked
 from kistore.errors import UsageError, suggestion
+from kistore.manifests.units import Direction
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Options:
     name: str | None = None
     parameters: Sequence[str] = ()
     unit: str | None = None
+    direction: Direction | None = None
     hardware: str | None = None
     observed_at: str | None = None
     timezone: str | None = None
@@ -39,16 +42,16 @@ class Options:
 
 
 def options_from(given: Mapping[str, Any]) -> Options:
-    known = [option.name for option in fields(Options)]
-    for name in given:
-        if name not in known:
-            raise UsageError(f'unknown option "{name}"{suggestion(name, known)}')
-    values = {name: value for name, value in given.items() if value is not None}
-    for name, value in values.items():
-        if name in ("by", "parameters") and isinstance(value, str):
-            values[name] = [value]
-        elif isinstance(value, str) and not value.strip():
-            values[name] = None  # As from a shell variable that is not set.
-        elif isinstance(value, date | tzinfo | PurePath):
-            values[name] = str(value)
+    types = {option.name: option.type for option in fields(Options)}
+    values = {}
+    for name, value in given.items():
+        if name not in types:
+            raise UsageError(f'unknown option "{name}"{suggestion(name, types)}')
+        if isinstance(value, date | tzinfo | PurePath):
+            value = str(value)
+        # A blank is as from a shell variable that is not set.
+        if value is None or (isinstance(value, str) and not value.strip()):
+            continue
+        is_one_of_many = name in ("by", "parameters") and isinstance(value, str)
+        values[name] = checked(name, [value] if is_one_of_many else value, types[name])
     return Options(**values)

@@ -13,9 +13,7 @@ from kistore.formats.inputs import PACK_MAGIC, Input
 from kistore.manifests.canonical import Json, canonical, digest_of
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES, MAX_DOCUMENT_BYTES, MIB
 from kistore.storage import layout
-from kistore.storage.inspection import inspect
-from kistore.storage.objects import FILE, Content
-from kistore.views.checks import Fault
+from kistore.storage.objects import Content
 
 _NAME, _VERSION = "kipack", 1
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
@@ -100,16 +98,7 @@ def _shaped(body: Any, size: int) -> Pack | None:
 
 def read_pack(source: Input, batch: Batch) -> None:
     pack = decode(source)
-    for path, data in pack.files.items():
-        origin = Origin(f"{source.name}: {path}")
-        verdict = inspect(path, FILE, pack.content(path))
-        if isinstance(verdict, Fault):
-            if verdict.code != "UNKNOWN_KIND":
-                raise origin.refuse(verdict.message)
-            batch.skip(origin, verdict.message)
-        elif verdict is None:
-            batch.add_artifact(data, origin)
-        else:
-            batch.add_record(verdict, origin)
+    for path in pack.files:
+        batch.add_stored(path, pack.content(path), Origin(f"{source.name}: {path}"))
     for digest, label in pack.labels.items():
         batch.label(digest, label, Origin(source.name))

@@ -45,7 +45,7 @@ def _read(source: Input, reading: Reading) -> None:
         from kistore.formats.pack import read_pack
 
         read_pack(source, reading.batch)
-    elif (name := reading.options.format or _table_format(source)) is None:
+    elif (name := reading.options.format or _page_format(source) or _table_format(source)) is None:
         _read_detected(source, reading)
     elif name in registry.HARNESSES:
         _read_results(name, documents(source), reading)
@@ -86,6 +86,11 @@ def _document_format(document: Any) -> str:
     return next(
         (n for n in registry.DOCUMENTS if registry.reader(n).matches(document)), "manifests"
     )
+
+
+def _page_format(source: Input) -> str | None:
+    is_data = source.suffix in (".jsonl", ".ndjson", ".yaml", ".yml", *TABLE_SUFFIXES)
+    return "page" if not is_data and registry.reader("page").matches(source) else None
 
 
 def _table_format(source: Input) -> str | None:

@@ -14,7 +14,7 @@ HARNESSES = ("google-benchmark", "nvbench", "pytest-benchmark", "hyperfine", "py
 # Both in the order in which they are tried.
 DOCUMENTS = ("manifests", "catalog", *HARNESSES, "kernelbench")
 TABLES = ("liger", "csv", "triton")
-FORMATS = (*DOCUMENTS, *TABLES)
+FORMATS = (*DOCUMENTS, *TABLES, "page")
 # Each with the subfolders that it is known by, so that no reader is loaded to look at a folder.
 FOLDERS = {
     "kernelbench": ("KernelBench", "results/timing"),

@@ -1,5 +1,6 @@
 """The places where a spec names a file by its digest."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ class _Slot(NamedTuple):
     digest_field: str = "digest"
 
 
+_ADDRESS = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+:", re.IGNORECASE)
 _SLOTS = (
     _Slot(("timing", "rawSamples"), "samples"),
     _Slot(("evidence", "rawSamples"), "samples"),
@@ -30,6 +32,16 @@ def files_in(spec: Json | None) -> Iterator[Json]:
             about = {"uri": "uri", "name": "fileName", "sizeBytes": "sizeBytes"}
             known = present(**{ours: file.get(theirs) for ours, theirs in about.items()})
             yield {"digest": digest, "role": slot.role, **known}
+
+
+def raw_files_in(run: Json) -> list[Json]:
+    """Its samples and logs."""
+    return list(files_in(run)) if "evidence" in run or "rawSamples" in run.get("timing", ()) else []
+
+
+def is_hosted(file: Json) -> bool:
+    """Whether it has an address of its own. If not, it exists only as an artifact of a store."""
+    return bool(_ADDRESS.match(file.get("uri", "")))
 
 
 def with_file_digests(document: Any, attached: Mapping[str, str]) -> Any:

@@ -1,12 +1,14 @@
 """Labels: what is said of an object outside its digest, and how several sayings combine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from kistore.manifests.canonical import Json
+from kistore.manifests.canonical import Json, dig
 
 METADATA_FIELDS = ("name", "title", "description", "labels", "authors", "sourceRefs")
 NOTICE_FIELDS = ("retraction", "supersededBy")
+# The note that holds the rank which a saved page gave its run.
+RANK_AT_SOURCE = "rank_at_source"
 
 # Lists that are united, each with the field that tells two items apart.
 _UNITED = {"aliases": None, "sources": "slug", "artifacts": "digest"}
@@ -21,20 +23,64 @@ class Entry(NamedTuple):
     label: Json
 
 
+def in_order(entries: Sequence[Entry]) -> list[Entry]:
+    """A correction takes the place of what it corrects, so a later offline add cannot undo it."""
+    added = {entry.receipt: entry.added for entry in entries}
+
+    def precedence(entry: Entry) -> tuple[str, str, str]:
+        inherited = [added[receipt] for receipt in entry.replaces if receipt in added]
+        return min([entry.added, *inherited]), entry.added, entry.receipt
+
+    return sorted(entries, key=precedence)
+
+
+def _not_replaced(entries: Sequence[Entry]) -> list[Entry]:
+    replaced = {receipt for entry in entries for receipt in entry.replaces}
+    return [entry for entry in in_order(entries) if entry.receipt not in replaced]
+
+
 def current_label(entries: Sequence[Entry]) -> Json:
     """The label that holds, whatever order the entries arrived in."""
     if len(entries) == 1:
         return entries[0].label
-    added = {entry.receipt: entry.added for entry in entries}
-    replaced = {receipt for entry in entries for receipt in entry.replaces}
+    # Any writer can replace an entry, so a notice outlives the entry that gave it.
+    notices = (
+        {field: entry.label[field] for field in NOTICE_FIELDS if field in entry.label}
+        for entry in in_order(entries)
+    )
+    return merged([*notices, *(entry.label for entry in _not_replaced(entries))])
 
-    def precedence(entry: Entry) -> tuple[str, str, str]:
-        # A correction takes the place of what it corrects, so a later offline add cannot undo it.
-        inherited = [added[receipt] for receipt in entry.replaces if receipt in added]
-        return min([entry.added, *inherited]), entry.added, entry.receipt
 
-    live = sorted((e for e in entries if e.receipt not in replaced), key=precedence)
-    return merged(entry.label for entry in live)
+def role_of(label: Json) -> str | None:
+    role: str | None = dig(label, "labels", "role")
+    return role
+
+
+def project_of(label: Json) -> str | None:
+    return label.get("project")
+
+
+class Relabel(NamedTuple):
+    """A change of one fact in a label, and the receipt that made it."""
+
+    was: str | None
+    now: str | None
+    receipt: str
+
+
+def relabel_in(entries: Sequence[Entry], fact: Callable[[Json], str | None]) -> Relabel | None:
+    """How `fact` came to differ from what was said before, if it does."""
+    now = fact(current_label(entries))
+    by_age = sorted(entries, key=lambda entry: (entry.added, entry.receipt))
+    agreeing = [entry for entry in by_age if fact(entry.label) == now and (now or entry.replaces)]
+    # An entry with no name, such as a saved page's, does not mean to say all that there is.
+    earlier = by_age[: by_age.index(agreeing[0])] if agreeing else []
+    silent = [entry for entry in earlier if "name" in entry.label]
+    differing = [entry for entry in by_age if fact(entry.label) not in (None, now)]
+    if not (others := differing or (silent if now else [])):
+        return None
+    later = [entry for entry in agreeing if entry.added > others[0].added]
+    return Relabel(fact(others[0].label), now, (later or agreeing or by_age[-1:])[0].receipt)
 
 
 def merged(labels: Iterable[Json]) -> Json:
@@ -60,11 +106,10 @@ def news(known: Json, offered: Json) -> Json:
 
 
 def corrected(known: Json, offered: Json) -> Json:
-    """The label after a relabel: metadata is replaced whole, the rest field by field."""
-    dropped = (METADATA_FIELDS if "name" in offered else ()) + (
-        NOTICE_FIELDS if "sources" in offered else ()
-    )
-    return {field: value for field, value in known.items() if field not in dropped} | offered
+    """The label after a relabel: metadata is replaced whole, and the rest but notices by field."""
+    dropped = METADATA_FIELDS if "name" in offered else ()
+    notices = {field: known[field] for field in NOTICE_FIELDS if field in known}
+    return {f: value for f, value in known.items() if f not in dropped} | offered | notices
 
 
 def names_of(label: Json) -> list[str]:

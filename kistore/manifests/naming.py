@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, digest_of, short
+from kistore.manifests.spellings import folded
 
 # The version of a revision that was measured in a checkout with edits on top of its commit.
 UNCOMMITTED = "with uncommitted changes"
@@ -16,6 +17,21 @@ def slug(text: str, limit: int = 200) -> str:
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     name = re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")[:limit].rstrip("-")
     return name or short(digest_of(text.encode("utf-8", "replace")))
+
+
+def loses_letters(text: str) -> bool:
+    """Whether its slug lacks what may be all that tells it from another name."""
+    letters = unicodedata.normalize("NFKD", text)
+    return any(c in "+#" or (c.isalnum() and not c.isascii()) for c in letters)
+
+
+def own_slug(text: str, limit: int) -> str:
+    """A slug that another name gets only if it differs in case, accents or separators alone."""
+    plain = slug(text, limit + 2)
+    if len(plain) <= limit and not loses_letters(text):
+        return plain
+    mark = short(digest_of(folded(text).encode("utf-8", "replace")))
+    return f"{slug(text, limit - 13)}-{mark}" if re.search("[A-Za-z0-9]", text) else slug(text)
 
 
 def default_name(kind: str, digest: str) -> str:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from kistore.manifests.canonical import dig
+from kistore.manifests.canonical import Json, dig
+from kistore.manifests.labels import current_label
 from kistore.manifests.naming import UNCOMMITTED
 from kistore.query.judge import Judge
 from kistore.query.runs import GroupRow, RunRow, group_row, groups_where, run_row, runs_in
-from kistore.query.series import series_of
+from kistore.query.series import owner_of, series_of
 from kistore.query.snapshot import Snapshot
+from kistore.ranking.measurement import metric_from_key
 from kistore.ranking.regression import WINDOW
 
 # Whether runs of the first source revision may be a baseline for the second.
@@ -55,15 +57,23 @@ def in_time(runs: Iterable[RunRow]) -> list[RunRow]:
 
 
 def is_measured(run: RunRow) -> bool:
-    return run.status == "passed" and run.value is not None
+    return run.status == "passed" and run.value is not None and not run.impossible
+
+
+class Added(NamedTuple):
+    """What the store has gained since the commit that a check starts from."""
+
+    runs: set[str]
+    receipts: set[str]
 
 
 class Baselines:
     def __init__(
-        self, judge: Judge, added: set[str], precedes: Precedes | None, pinned: Pinned | None
+        self, judge: Judge, added: Added, precedes: Precedes | None, pinned: Pinned | None
     ) -> None:
         self.snapshot = snapshot = judge.snapshot
-        self.added, self.precedes, self.pinned = added, precedes, pinned
+        self.added, self.new_receipts = added
+        self.precedes, self.pinned = precedes, pinned
         rulings = judge.rulings
         self.removed = judge.removed
         self.accepted = {
@@ -71,17 +81,30 @@ class Baselines:
             for statement in judge.statements("type = ?", "slowdown_accepted")
             if rulings.may_remove(statement) and not rulings.is_withdrawn(statement)
         }
-        self.series = cache(lambda implementation: series_of(snapshot, implementation))
+        self._label = cache(self._read_label)
+        self._series = cache(lambda *key: series_of(snapshot, key[0], self._label(*key)))
         self.revision = cache(lambda implementation: revision_of(snapshot, implementation))
         self.group = cache(lambda group: group_row(snapshot, group))
         self.groups_of = cache(lambda workload: groups_where(snapshot, "workload = ?", workload))
         self._by_series = cache(self._split)
 
+    def _read_label(self, implementation: str, is_new: bool) -> Json:
+        """An earlier run keeps the label that it had, or a relabel could take a baseline away."""
+        entries = self.snapshot.entries(implementation)
+        return current_label([e for e in entries if is_new or e.receipt not in self.new_receipts])
+
+    def series(self, run: RunRow) -> str:
+        return self._series(run.implementation, run.digest in self.added)
+
+    def owner(self, run: RunRow) -> str | None:
+        label = self._label(run.implementation, run.digest in self.added)
+        return owner_of(self.snapshot, run.implementation, label)
+
     def _split(self, group: int) -> dict[str, list[RunRow]]:
         found = defaultdict(list)
         for run in in_time(runs_in(self.snapshot, group)):
             if run.digest not in self.removed:
-                found[self.series(run.implementation)].append(run)
+                found[self.series(run)].append(run)
         return found
 
     def benchmarks(self) -> list[Benchmark]:
@@ -91,13 +114,15 @@ class Baselines:
         for run in in_time(filter(None, rows)):
             if run.status == "passed" and run.value is None:
                 continue
-            group, series = self.group(run.grp), self.series(run.implementation)
+            group, series = self.group(run.grp), self.series(run)
             new = Benchmark(group, series, self.revision(run.implementation), run, [])
             runs = [other for other in self._family(new) if self._is_own(new, other)]
             if failed := [other for other in runs if other.status != "passed"]:
                 new = new._replace(group=self.group(failed[-1].grp), run=failed[-1], runs=runs)
             else:
-                new = new._replace(runs=[r for r in runs if r.grp == run.grp and is_measured(r)])
+                measured = [other for other in runs if other.grp == run.grp and is_measured(other)]
+                new = new._replace(run=run if is_measured(run) else (measured or [run])[-1])
+                new = new._replace(runs=measured or [run])
             found[new.group.id, series, new.revision] = new
         return list(found.values())
 
@@ -127,10 +152,22 @@ class Baselines:
         named = self.pinned.run if self.pinned else None
         is_here = named and named.grp == benchmark.group.id
         rival = [named] if named and is_here and named.digest not in self.removed else []
-        return self.within(benchmark, benchmark.group) or self._chosen(benchmark, rival)
+        return self._chosen(benchmark, self._in_its_unit(benchmark)) or self._chosen(
+            benchmark, rival
+        )
 
-    def within(self, benchmark: Benchmark, group: GroupRow) -> list[RunRow]:
-        return self._chosen(benchmark, self._by_series(group.id).get(benchmark.series, []))
+    def _in_its_unit(self, benchmark: Benchmark) -> list[RunRow]:
+        """The series' runs of this metric. A harness may print GB/s one day, and MB/s the next."""
+        own, found = benchmark.group, []
+        ours = metric_from_key(own.metric)
+        for run in self._family(benchmark):
+            theirs = metric_from_key(self.group(run.grp).metric)
+            if run.grp == own.id:
+                found.append(run)
+            elif ours and theirs and (factor := theirs.factor_to(ours)):
+                value, low, high = (v and v * factor for v in (run.value, run.low, run.high))
+                found.append(run._replace(grp=own.id, value=value, low=low, high=high))
+        return found
 
     def elsewhere(self, benchmark: Benchmark) -> list[RunRow]:
         """The series' latest earlier runs of this workload in another group, of any revision."""

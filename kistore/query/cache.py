@@ -1,90 +1,153 @@
 """Opening a cache that describes a given tree. No state of the cache file may stop a query."""
 
-import sqlite3
-from collections.abc import Callable
-from contextlib import closing, suppress
+import atexit
+import fcntl
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+
+import apsw
 
 from kistore.errors import StoreError
 from kistore.progress import Progress
-from kistore.query import schema
+from kistore.query import pages, schema
+from kistore.storage.git import Repository
 from kistore.storage.objects import Objects
 
 T = TypeVar("T")
 
-_BUSY_SECONDS = 2.0
+_OF_HEAD = f"cache-{schema.VERSION}.sqlite"
+_OF_OTHER_REVISION = f"at-{_OF_HEAD}"
+_BUSY_MILLISECONDS = 2000
 _CACHE_KIB = 64_000
+
+_DAMAGED = (apsw.CorruptError, apsw.NotADBError)
+_UNAVAILABLE = (
+    apsw.BusyError,
+    apsw.CantOpenError,
+    apsw.FullError,
+    apsw.IOError,
+    apsw.LockedError,
+    apsw.PermissionsError,
+    apsw.ProtocolError,
+    apsw.ReadOnlyError,
+)
+
+_spare_folders: dict[Path, Path] = {}
+
+
+class _Wanted(NamedTuple):
+    objects: Objects
+    tree: str
+    searches: bool
+    progress: Progress
 
 
 def with_cache(
     objects: Objects,
     tree: str,
-    use: Callable[[sqlite3.Connection], T],
+    use: Callable[[apsw.Connection], T],
     progress: Progress,
     *,
     is_head: bool = True,
     searches: bool = False,
 ) -> T:
-    """Call `use` on a cache of `tree`. Other revisions have a file of their own.
+    """Call `use` on a cache of `tree`, and again if it meets damage there.
 
     The search index is brought up to date only for a `use` that `searches`.
     """
-    main = objects.repo.state_dir / f"cache-{schema.VERSION}.sqlite"
-    path = main if is_head else main.with_name(f"at-{main.name}")
-    is_trusted = True
-    for _ in range(3):
-        try:
-            with closing(_connect(path)) as db:
-                if not is_head and schema.indexed_tree(db) is None:
-                    _copy(main, db)
-                if not _is_at(db, tree, searches):
-                    _update(db, objects, tree, searches, progress)
-                    if not _is_at(db, tree, searches):
-                        continue
-                return use(db)
-        except (sqlite3.Error, ValueError, LookupError) as error:
-            # Damage that SQLite does not notice shows as a row that cannot be decoded.
-            if _is_unavailable(error):
-                break
-            is_trusted = False
-            _discard(path)
-            if not is_head:
-                _discard(main)
+    wanted, folder = _Wanted(objects, tree, searches, progress), objects.repo.state_dir
+    name = _OF_HEAD if is_head else _OF_OTHER_REVISION
+    with suppress(*_UNAVAILABLE, *_DAMAGED):
+        return _answer(folder / name, wanted, use)
     try:
-        # An empty name is a temporary database, which SQLite spills to disk as it grows.
-        with closing(sqlite3.connect("", isolation_level=None)) as db:
-            if is_trusted:
-                _copy(main, db)
-            _update(db, objects, tree, searches, progress)
-            return use(db)
-    except sqlite3.OperationalError as error:
+        return _answer(_spare_folder(folder) / name, wanted, use)
+    except (*_UNAVAILABLE, *_DAMAGED) as error:
         raise StoreError(f"no room for a query cache, not even a temporary one: {error}") from error
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    if not path.exists():
-        with suppress(OSError):
-            path.parent.mkdir(exist_ok=True)
-            for outdated in path.parent.glob("*cache-*.sqlite*"):
-                if schema.VERSION not in outdated.name:
-                    outdated.unlink()
-    return sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+def drop_if_damaged(repo: Repository) -> list[Path]:
+    """Read every page of the cache. Returns the files that were damaged."""
+    found = [repo.state_dir / name for name in (_OF_HEAD, _OF_OTHER_REVISION)]
+    damaged = [path for path in found if path.is_file() and _is_damaged(path)]
+    for path in damaged:
+        with suppress(*_UNAVAILABLE):
+            _drop(path)
+    return damaged
 
 
-def _is_at(db: sqlite3.Connection, tree: str, searches: bool) -> bool:
-    """If so, leaves a transaction open, so that no other process can change the answer."""
+def _answer(path: Path, wanted: _Wanted, use: Callable[[apsw.Connection], T]) -> T:
+    try:
+        with closing(_opened(path, wanted)) as db:
+            return use(db)
+    except _DAMAGED:
+        _drop(path)
+    with closing(_opened(path, wanted)) as db:
+        return use(db)
+
+
+def _opened(path: Path, wanted: _Wanted) -> apsw.Connection:
+    """In a transaction, so that no other process can change the answer."""
+    if path.exists():
+        db = pages.connect(path)
+        try:
+            with suppress(apsw.BusyError):
+                if _begin_if_current(db, wanted):
+                    return db
+        except BaseException:
+            db.close()
+            raise
+        db.close()
+    with _sole_builder(path, wanted.progress):
+        _drop_other_versions(path.parent)
+        db = pages.connect(path)
+        try:
+            db.set_busy_timeout(_BUSY_MILLISECONDS)
+            pages.prepare_to_write(db)
+            # Whoever was waited for has usually done the work.
+            while not _begin_if_current(db, wanted):
+                _update(db, path, wanted)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+
+def _begin_if_current(db: apsw.Connection, wanted: _Wanted) -> bool:
     db.execute("BEGIN")
-    if schema.indexed_tree(db) == tree and (not searches or schema.get_meta(db, "is_listed")):
+    is_current = schema.indexed_tree(db) == wanted.tree
+    if is_current and (not wanted.searches or schema.get_meta(db, "is_listed")):
         return True
     db.execute("ROLLBACK")
     return False
 
 
-def _update(
-    db: sqlite3.Connection, objects: Objects, tree: str, searches: bool, progress: Progress
-) -> None:
-    db.execute("PRAGMA page_size = 8192")
+@contextmanager
+def _sole_builder(path: Path, progress: Progress | None = None) -> Iterator[None]:
+    """One process or thread builds a cache, and the rest wait for it."""
+    try:
+        path.parent.mkdir(exist_ok=True)
+        turn = path.with_suffix(".builder").open("ab")
+    except OSError as error:
+        raise apsw.CantOpenError(str(error)) from None
+    with turn:
+        try:
+            fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if progress:
+                progress("Waiting for the cache", 0, None)
+            fcntl.flock(turn, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(turn, fcntl.LOCK_UN)  # Forked workers share the file.
+
+
+def _update(db: apsw.Connection, path: Path, wanted: _Wanted) -> None:
+    objects, tree, searches, progress = wanted
+    if schema.indexed_tree(db) is None and path != (of_head := objects.repo.state_dir / _OF_HEAD):
+        _copy(of_head, db)
     db.execute("PRAGMA synchronous = NORMAL")
     db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     db.execute("BEGIN IMMEDIATE")
@@ -98,40 +161,57 @@ def _update(
         listing.update(db, progress)
     db.execute("COMMIT")
     # Only now: a first build through the log would write everything twice. A busy file can wait.
-    with suppress(sqlite3.OperationalError):
-        db.execute("PRAGMA journal_mode = WAL")
+    with suppress(*_UNAVAILABLE):
+        db.execute("PRAGMA journal_mode = WAL").fetchall()
 
 
-def _copy(source: Path, db: sqlite3.Connection) -> None:
+def _copy(source: Path, db: apsw.Connection) -> None:
     """Start from another cache if it can be read: a diff is far less work than a build."""
     # In a folder that cannot be written, SQLite opens a WAL database only as immutable.
-    modes = ["mode=ro"] if Path(f"{source}-wal").exists() else ["mode=ro", "immutable=1"]
+    modes = ["mode=ro"] if Path(f"{source}-wal").exists() else ["mode=ro", "mode=ro&immutable=1"]
     for mode in modes if source.is_file() else ():
-        with suppress(sqlite3.Error):
-            uri = f"{source.as_uri()}?{mode}"
-            with closing(sqlite3.connect(uri, uri=True, timeout=0, isolation_level=None)) as other:
-                other.execute("BEGIN")
-                if schema.indexed_tree(other):
-                    other.backup(db)
-                return
+        with suppress(*_UNAVAILABLE, *_DAMAGED), closing(pages.connect(source, mode)) as other:
+            other.execute("BEGIN")
+            if schema.indexed_tree(other):
+                with db.backup("main", other, "main") as backup:
+                    backup.step()
+            return
 
 
-def _is_unavailable(error: Exception) -> bool:
-    """Locked, read-only or full, as opposed to damaged."""
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (
-        sqlite3.SQLITE_BUSY,
-        sqlite3.SQLITE_LOCKED,
-        sqlite3.SQLITE_READONLY,
-        sqlite3.SQLITE_CANTOPEN,
-        sqlite3.SQLITE_FULL,
-        sqlite3.SQLITE_IOERR,
-        sqlite3.SQLITE_PERM,
-        sqlite3.SQLITE_PROTOCOL,
-    )
+def _is_damaged(path: Path) -> bool:
+    try:
+        # Opening it first lets SQLite undo a build that was cut short.
+        with suppress(*_UNAVAILABLE), closing(pages.connect(path, "mode=rw")) as db:
+            db.execute("BEGIN")
+            schema.indexed_tree(db)
+            pages.check_every_page(path)
+    except _DAMAGED:
+        return True
+    return False
 
 
-def _discard(path: Path) -> None:
-    for suffix in ("", "-wal", "-shm"):
-        with suppress(OSError):
-            Path(f"{path}{suffix}").unlink()
+def _drop(path: Path) -> None:
+    """Unless another reader that met the same damage has replaced it already."""
+    with _sole_builder(path):
+        for suffix in ("", "-wal", "-shm", "-journal") if _is_damaged(path) else ():
+            with suppress(OSError):
+                Path(f"{path}{suffix}").unlink()
+
+
+def _drop_other_versions(folder: Path) -> None:
+    for file in folder.glob("*cache-*"):
+        if schema.VERSION not in file.name:
+            with suppress(OSError):
+                file.unlink()
+
+
+def _spare_folder(own: Path) -> Path:
+    """For a store whose cache is locked or cannot be written. It lasts as long as this process."""
+    if own not in _spare_folders:
+        import shutil
+        import tempfile
+
+        made = tempfile.mkdtemp(prefix="kistore-")
+        atexit.register(shutil.rmtree, made, ignore_errors=True)
+        _spare_folders.setdefault(own, Path(made))
+    return _spare_folders[own]

@@ -59,6 +59,10 @@ def claim_view(judge: Judge, common: dict[str, Any]) -> ClaimView:
         lopsided = (group for n, group in groups.items() if not (claimed[n] and baseline[n]))
         found += _capped([f"{group_title(snapshot, g)} has only one side." for g in lopsided])
     levels = (judge.level(groups[run.grp], run) for run in runs.values())
+    doubters = {name for run in runs.values() for name in judge.doubters(run)}
+    doubters.update(judge.doubters_among(judge.attestations(common["digest"])))
+    flags = {flag for run in runs.values() for flag in judge.flags(groups[run.grp], run)}
+    makers = snapshot.label(common["digest"]).get("authors", ())
     fields: dict[str, Any] = common | {"missing": missing}
     return ClaimView(
         **fields,
@@ -67,6 +71,9 @@ def claim_view(judge: Judge, common: dict[str, Any]) -> ClaimView:
         rows=rows,
         evidence=LEVELS[0 if missing else min(levels)],
         notices=found,
+        flags=sorted(flags | ({"could_not_reproduce"} if doubters else set())),
+        disputed_by=sorted(doubters),
+        authors=[name for one in makers if (name := one.get("name") or one.get("github"))],
     )
 
 

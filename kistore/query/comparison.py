@@ -8,6 +8,7 @@ from kistore.errors import UsageError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, canonical, dig
 from kistore.query import refs
+from kistore.query.caveats import assumed_direction
 from kistore.query.judge import Judge
 from kistore.query.runs import RunRow, group_row, run_row
 from kistore.query.served import Served, served
@@ -15,7 +16,7 @@ from kistore.query.snapshot import Snapshot
 from kistore.query.standings import primary_view
 from kistore.query.titles import contender_title
 from kistore.ranking.keys import cohort_fields
-from kistore.ranking.measurement import speedup
+from kistore.ranking.measurement import Metric, metric_from_key, speedup
 from kistore.ranking.ratios import speedup_interval
 from kistore.ranking.serving import Readings, name_of
 from kistore.views.comparison import ComparedRun, Comparison, Difference
@@ -34,6 +35,7 @@ class _Side(NamedTuple):
     parts: dict[str, str | None]
     facts: Json
     readings: Readings
+    metrics: list[Metric | None]
 
 
 def comparison(judge: Judge, references: Sequence[str]) -> Comparison:
@@ -41,9 +43,9 @@ def comparison(judge: Judge, references: Sequence[str]) -> Comparison:
         raise UsageError(f"compare takes {FEWEST} to {MOST} runs, not {len(references)}")
     sides = [_side(judge, ref) for ref in references]
     runs = [_against(side, sides[0]) for side in sides]
-    return Comparison(
-        all(run.comparable for run in runs), runs, list(_differences(judge.snapshot, sides))
-    )
+    differences = list(_differences(judge.snapshot, sides))
+    caveats = [text for metric in sides[0].metrics for text in assumed_direction(metric)]
+    return Comparison(all(run.comparable for run in runs), runs, differences, caveats)
 
 
 def _side(judge: Judge, ref: str) -> _Side:
@@ -71,7 +73,7 @@ def _benchmark_side(judge: Judge, run: RunRow) -> _Side:
         excluded=judge.run_exclusions(run),
         missing=[role for role, digest in parts.items() if digest and not snapshot.stored(digest)],
     )
-    return _Side(view, parts, {"metric": group.metric}, {})
+    return _Side(view, parts, {"metric": group.metric}, {}, [metric_from_key(group.metric)])
 
 
 def _serving_side(run: Served) -> _Side:
@@ -91,7 +93,8 @@ def _serving_side(run: Served) -> _Side:
         excluded=run.excluded,
         missing=[role for role, spec in specs.items() if spec is None],
     )
-    return _Side(view, {role: facts.pop(f"{role}Digest") for role in specs}, facts, run.readings)
+    parts = {role: facts.pop(f"{role}Digest") for role in specs}
+    return _Side(view, parts, facts, run.readings, list(run.readings))
 
 
 def _against(side: _Side, first: _Side) -> ComparedRun:

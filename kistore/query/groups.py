@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from kistore.errors import NotFoundError
 from kistore.manifests import kinds
 from kistore.query import refs
+from kistore.query.caveats import group_caveats
 from kistore.query.runs import GroupRow, groups_where
 from kistore.query.schema import AMONG, as_list
 from kistore.query.snapshot import Snapshot
@@ -55,10 +56,11 @@ def group_head(snapshot: Snapshot, group: GroupRow) -> GroupHead:
         workload=group.workload,
         protocol=group.protocol,
         environment=group.environment,
-        metric=metric and metric.metric,
+        metric=metric and metric.name,
         statistic=metric and metric.statistic,
         unit=metric and metric.unit,
         direction=group.direction,
+        caveats=group_caveats(snapshot, group),
     )
 
 

@@ -5,13 +5,14 @@ from typing import Any
 
 from kistore.errors import AmbiguousError, NotFoundError
 from kistore.manifests.canonical import short
+from kistore.manifests.units import Direction
 from kistore.query.groups import group_head, group_target, groups_of
 from kistore.query.judge import Judge
 from kistore.query.runs import GroupRow, RunRow, runs_in
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title
 from kistore.ranking.history import records
-from kistore.ranking.measurement import Direction, sign_of, speedup
+from kistore.ranking.measurement import sign_of, speedup
 from kistore.views.history import History, HistoryRecord, HistoryRun
 
 _LISTED = 10

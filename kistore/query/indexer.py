@@ -1,23 +1,23 @@
 """Bringing the cache from one records/ tree to another."""
 
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator
 
+import apsw
 import orjson
 
 from kistore.manifests import kinds
 from kistore.progress import Progress
 from kistore.query import schema
-from kistore.query.rows import GroupKey, Rows, rows_of
+from kistore.query.rows import GroupKey, Rows, artifact_at, rows_of
 from kistore.query.schema import AMONG, as_list
 from kistore.ranking.keys import cohort_key, comparison_key
 from kistore.storage import layout
-from kistore.storage.objects import Change, Objects
+from kistore.storage.objects import Entry, Objects
 from kistore.storage.parallel import CHUNK, chunks, spread
 
 
-def update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progress) -> None:
+def update(db: apsw.Connection, objects: Objects, tree: str, progress: Progress) -> None:
     """Runs inside the caller's transaction."""
     old = schema.indexed_tree(db)
     if old is None or objects.find(old) is None or _needs_rebuild(db, objects, old, tree):
@@ -25,14 +25,14 @@ def update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progre
         old = objects.repo.empty_tree
     objects.prefetch(old, tree, artifacts=False)
     indexer, done = Indexer(db), 0
-    changes = (change for change in objects.changes(old, tree) if not _is_artifact(change))
+    changes = objects.changes(old, tree)
     first = indexer.next_id
     jobs = ((chunk, first + n * CHUNK) for n, chunk in enumerate(chunks(objects, changes)))
     for (chunk, _), rows in spread(objects, rows_of, jobs):
         progress("Indexing", done, None)
         for change in chunk:
             if change.old:
-                indexer.remove(change.path)
+                indexer.remove(change.path, change.old)
         indexer.insert(rows)
         done += len(chunk)
     indexer.finish()
@@ -40,22 +40,14 @@ def update(db: sqlite3.Connection, objects: Objects, tree: str, progress: Progre
     schema.set_meta(db, "is_listed", False)
 
 
-def _is_artifact(change: Change) -> bool:
-    """Artifacts are found by their path and checked when read, so they cost the cache nothing."""
-    if not change.path.startswith(f"{layout.ARTIFACTS}/"):
-        return False
-    is_regular = all(entry.is_file for entry in (change.old, change.new) if entry)
-    return is_regular and layout.place_of(change.path) is not None
-
-
-def _needs_rebuild(db: sqlite3.Connection, objects: Objects, old: str, new: str) -> bool:
+def _needs_rebuild(db: apsw.Connection, objects: Objects, old: str, new: str) -> bool:
     """Taking away the target of a wrong reference brings back objects whose rows are gone."""
     has_unsound = db.execute("SELECT 1 FROM problems WHERE code = 'WRONG_KIND'").fetchone()
     return bool(has_unsound) and any(change.old for change in objects.changes(old, new))
 
 
 class Indexer:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: apsw.Connection) -> None:
         self._db = db
         self._first_id = self.next_id = schema.get_meta(db, "next_id") or 1
         self._last_group, self._last_wanted = (
@@ -64,6 +56,8 @@ class Indexer:
         )
         self._shrunk_groups: set[int] = set()
         self._gone_receipts: list[int] = []
+        self._is_first_build = schema.indexed_tree(db) is None
+        db.execute("CREATE TEMP TABLE changed_files (digest TEXT PRIMARY KEY) WITHOUT ROWID")
         self._has_search_index = schema.get_meta(db, "unlisted_id") is not None
 
     def insert(self, rows: Rows) -> None:
@@ -74,13 +68,18 @@ class Indexer:
             [(*row[:4], row[4] and groups[row[4]], row[5]) for row in rows.objects],
         )
         many(
-            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [(groups[key], *row) for key, row in rows.runs],
         )
         many(
-            "INSERT OR IGNORE INTO wanted (target, kinds) VALUES (?, ?)",
-            sorted((target, " ".join(expected)) for target, expected in rows.wanted),
+            "INSERT INTO wanted (target, kinds, uses) VALUES (?, ?, ?) "
+            "ON CONFLICT (target, kinds) DO UPDATE SET uses = uses + excluded.uses",
+            sorted((target, " ".join(kind), uses) for (target, kind), uses in rows.wanted.items()),
         )
+        raw_files = [(groups[key], run, digest) for key, run, digest in rows.raw_files]
+        many("INSERT OR IGNORE INTO raw_files VALUES (?, ?, ?)", raw_files)
+        many("INSERT INTO artifacts VALUES (?)", zip(rows.artifacts))
+        self._note_files([*rows.artifacts, *(digest for _, _, digest in raw_files)])
         many("INSERT OR REPLACE INTO problems VALUES (?, ?)", rows.problems)
         many("INSERT INTO serving_runs VALUES (?, ?, ?, NULL)", rows.serving_runs)
         many("INSERT INTO signed VALUES (?, ?, ?, ?, ?, ?)", rows.signed)
@@ -88,7 +87,20 @@ class Indexer:
         many("INSERT INTO entries VALUES (?, ?, ?)", rows.entries)
         many("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", rows.terms)
         self._touch(entry[0] for entry in rows.entries)
+        if not self._is_first_build:
+            self._find_relabelled(f"WHERE digest {AMONG}", as_list(e[0] for e in rows.entries))
         self.next_id = rows.next_id
+
+    def _find_relabelled(self, among: str = "", *values: str) -> None:
+        self._db.execute(
+            "INSERT OR IGNORE INTO relabelled "
+            f"SELECT digest FROM entries {among} GROUP BY digest HAVING count(*) > 1",
+            values,
+        )
+
+    def _note_files(self, digests: Iterable[str]) -> None:
+        """That these artifacts came or went, or that a new run names them."""
+        self._db.executemany("INSERT OR IGNORE INTO changed_files VALUES (?)", zip(digests))
 
     def _touch(self, digests: Iterable[str]) -> None:
         if self._has_search_index:
@@ -103,15 +115,39 @@ class Indexer:
         if found:
             return int(found[0])
         insert = "INSERT INTO groups (workload, protocol, environment, metric) VALUES (?, ?, ?, ?)"
-        return self._db.execute(insert, key).lastrowid or 0
+        self._db.execute(insert, key)
+        return int(self._db.last_insert_rowid())
 
-    def remove(self, path: str) -> None:
+    def remove(self, path: str, entry: Entry) -> None:
         self._db.execute("DELETE FROM problems WHERE path = ?", (os.fsencode(path),))
-        if place := layout.place_of(path):
-            query = "SELECT id, grp FROM objects WHERE digest = ? AND kind = ?"
-            if found := self._db.execute(query, (place.digest, place.kind)).fetchone():
-                self._retire(found[0], found[1], place.digest, place.kind)
-                self._db.execute("DELETE FROM objects WHERE id = ?", (found[0],))
+        if artifact := artifact_at(path, entry):
+            self._db.execute("DELETE FROM artifacts WHERE digest = ?", (artifact,))
+            self._note_files([artifact])
+        elif (place := layout.place_of(path)) and place.kind:
+            query = "SELECT id, grp, spec FROM objects WHERE digest = ? AND kind = ?"
+            for number, group, spec in self._db.execute(query, place[::-1]).fetchall():
+                self._unwant(self._references(place.kind, number, group, spec))
+                self._retire(number, group, place.digest, place.kind)
+                self._db.execute("DELETE FROM objects WHERE id = ?", (number,))
+
+    def _references(
+        self, kind: str, number: int, group: int | None, spec: str | None
+    ) -> Iterable[tuple[kinds.Pointer, str]]:
+        if kind != kinds.RUN:
+            return kinds.references(kind, orjson.loads(spec)) if spec else ()
+        pointers = kinds.KINDS[kinds.RUN].pointers
+        (targets,) = self._db.execute(
+            f"SELECT {', '.join(pointer.role for pointer in pointers)} "
+            "FROM runs JOIN groups ON groups.id = grp WHERE grp = ? AND runs.id = ?",
+            (group, number),
+        ).fetchall()
+        return zip(pointers, targets, strict=True)
+
+    def _unwant(self, references: Iterable[tuple[kinds.Pointer, str]]) -> None:
+        wanted = [(target, " ".join(pointer.kinds)) for pointer, target in references]
+        which = "target = ? AND kinds = ?"
+        self._db.executemany(f"UPDATE wanted SET uses = uses - 1 WHERE {which}", wanted)
+        self._db.executemany(f"DELETE FROM wanted WHERE {which} AND uses = 0", wanted)
 
     def _retire(self, number: int, group: int | None, digest: str, kind: str | None) -> None:
         """Take an object out of every answer."""
@@ -120,6 +156,7 @@ class Indexer:
         if group is not None:
             run("INSERT OR IGNORE INTO stale VALUES (?, ?)", (group, number))
             run("DELETE FROM runs WHERE grp = ? AND id = ?", (group, number))
+            run("DELETE FROM raw_files WHERE grp = ? AND run = ?", (group, number))
             self._shrunk_groups.add(group)
         elif kind == kinds.RECEIPT:
             self._gone_receipts.append(number)
@@ -149,7 +186,23 @@ class Indexer:
         self._key_groups()
         self._key_cohorts()
         schema.add_indexes(self._db)
+        self._find_raw_data()
+        if self._is_first_build:
+            self._find_relabelled()
         schema.set_meta(self._db, "next_id", self.next_id)
+
+    def _find_raw_data(self) -> None:
+        """Samples and logs that have no address of their own count only while they are stored."""
+        affected = "SELECT grp, run FROM raw_files WHERE artifact IN changed_files"
+        self._db.execute(
+            f"""UPDATE runs SET raw = EXISTS (
+                    SELECT 1 FROM raw_files f
+                    WHERE f.grp = runs.grp AND f.run = runs.id AND artifact IN artifacts
+                ) WHERE (grp, id) IN ({affected})"""
+        )
+        if self._has_search_index:
+            self._db.execute(f"INSERT OR IGNORE INTO stale {affected}")
+        self._db.execute("DROP TABLE changed_files")
 
     def _retire_wrong_references(self) -> None:
         mismatch = "instr(' ' || w.kinds || ' ', ' ' || o.kind || ' ') = 0"

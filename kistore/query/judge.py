@@ -11,7 +11,9 @@ from kistore.manifests.labels import NOTICE_FIELDS
 from kistore.query.runs import GroupRow, RunRow, run_row
 from kistore.query.schema import as_list
 from kistore.query.snapshot import Snapshot
+from kistore.ranking.measurement import metric_from_key
 from kistore.ranking.ranks import exclusions
+from kistore.ranking.serving import SPREADS, readings_of
 from kistore.trust import evidence
 from kistore.trust.chain import Chain, Pin, Trust
 from kistore.trust.rulings import REMOVALS, WITHDRAWN, Rulings, distinct
@@ -69,17 +71,26 @@ class Judge:
         """The runs that are retracted or superseded."""
         return self.rulings.retracted | self.rulings.replacements.keys()
 
-    def exclusions(self, digest: str, status: str, measured: bool = True) -> list[str]:
-        rulings = self.rulings
-        return exclusions(
-            "passed" if status == "valid" else status,
-            measured,
-            digest in rulings.retracted,
-            digest in rulings.replacements,
-        )
-
     def run_exclusions(self, run: RunRow) -> list[str]:
-        return self.exclusions(run.digest, run.status, run.value is not None)
+        return self._exclusions(run.digest, run.status, run.value is not None, run.impossible)
+
+    def serving_exclusions(self, digest: str) -> list[str]:
+        spec = self.snapshot.spec(digest) or {}
+        status = "passed" if spec["status"] == "valid" else spec["status"]
+        impossible = any(
+            metric.is_impossible(value) and metric.statistic not in SPREADS
+            for metric, value in readings_of(spec).items()
+        )
+        return self._exclusions(digest, status, True, impossible)
+
+    def _exclusions(self, digest: str, status: str, measured: bool, impossible: bool) -> list[str]:
+        return exclusions(
+            status,
+            measured=measured,
+            impossible=impossible,
+            retracted=digest in self.rulings.retracted,
+            superseded=digest in self.rulings.replacements,
+        )
 
     def attestations(self, subject: str) -> list[Statement]:
         return distinct(self.statements("subject = ?", subject))
@@ -125,7 +136,10 @@ class Judge:
         }
 
     def doubters(self, run: RunRow) -> list[str]:
-        failures = (s for s in self._checks(run) if s.spec["type"] == "could_not_reproduce")
+        return self.doubters_among(self._checks(run))
+
+    def doubters_among(self, statements: list[Statement]) -> list[str]:
+        failures = (s for s in statements if s.spec["type"] == "could_not_reproduce")
         return sorted(set(filter(None, map(self.rulings.verifier, failures))))
 
     def gaps(self, group: GroupRow, run: RunRow) -> list[str]:
@@ -148,9 +162,11 @@ class Judge:
         """What a reader of a ranking should know of a run that is in it."""
         comparator = dig(self.snapshot.spec(group.workload), "correctness", "comparator")
         timer = dig(self.snapshot.spec(group.protocol), "measurement", "timer")
+        metric = metric_from_key(group.metric)
         raised = {
             "could_not_reproduce": self.doubters(run),
             "correctness_unchecked": not run.checked and comparator in (None, "not_asserted"),
             "protocol_unknown": timer in (None, "unknown"),
+            "direction_assumed": metric and metric.is_direction_assumed,
         }
         return [flag for flag, is_raised in raised.items() if is_raised]

@@ -23,7 +23,7 @@ def group_named(snapshot: Snapshot, digest: str) -> GroupRow:
 
 def ungrouped_objects(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     """The kind and digest of every record but the kernel runs."""
-    return snapshot.db.execute(
+    yield from snapshot.db.execute(
         "SELECT kind, digest FROM objects WHERE sound AND grp IS NULL ORDER BY digest"
     )
 
@@ -34,6 +34,13 @@ def parts_of_runs(snapshot: Snapshot) -> Iterator[str]:
     shared = " UNION ".join(f"SELECT {column} FROM groups" for column in columns)
     rows = snapshot.db.execute(f"{shared} UNION SELECT implementation FROM runs")
     return (digest for (digest,) in rows if digest)
+
+
+def store_identity(snapshot: Snapshot) -> str:
+    """What stays as a store grows: its first receipt, else its first run, else its commit."""
+    firsts = ("receipts ORDER BY added", "runs ORDER BY moment")
+    found = (snapshot.column(f"SELECT digest FROM {first}, digest LIMIT 1") for first in firsts)
+    return str(next(filter(None, found), [snapshot.commit])[0])
 
 
 def totals(snapshot: Snapshot) -> dict[str, int]:

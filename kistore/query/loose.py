@@ -1,8 +1,9 @@
 """Queries over files held in memory, such as a pack's."""
 
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+
+import apsw
 
 from kistore.manifests import kinds
 from kistore.manifests.canonical import PREFIX, digest_of
@@ -30,10 +31,13 @@ class _MemoryFiles:
         start = layout.path_of(kinds.ARTIFACT, prefix)
         return [PREFIX + path[-64:] for path in self._files if path.startswith(start)]
 
+    def commit_adding(self, kind: str, digest: str) -> str | None:
+        return None
+
 
 @contextmanager
 def snapshot_of(files: Mapping[str, bytes], commit: str) -> Iterator[Snapshot]:
-    with closing(sqlite3.connect(":memory:")) as db:
+    with closing(apsw.Connection(":memory:")) as db:
         schema.reset(db)
         indexer = Indexer(db)
         rows = Rows(indexer.next_id)

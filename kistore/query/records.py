@@ -15,8 +15,9 @@ from kistore.query.claims import claim_view, runs_of
 from kistore.query.judge import Judge
 from kistore.query.runs import RunRow, group_row, groups_where, run_row
 from kistore.query.snapshot import Snapshot
-from kistore.query.standings import Standings
+from kistore.query.standings import Standings, primary_from
 from kistore.query.testimony import attestations_of, explanation, notices
+from kistore.ranking.measurement import primary_of
 from kistore.trust.evidence import LEVELS, is_stale
 from kistore.views.records import Artifact, Part, RecordView, RunView, ServingRunView, Source
 
@@ -53,12 +54,13 @@ def run_view(standings: Standings, run: RunRow) -> RunView:
     reason, next_level = explanation(judge, group, run)
     common = _common(judge, kinds.RUN, run.digest)
     common["title"] = placing.title
+    spec = common["manifest"]["spec"]
     return RunView(
         **common,
-        status=run.status,
-        observed_at=run.observed,
-        stale=is_stale(run.observed),
-        primary=placing.primary,
+        status=spec["status"],
+        observed_at=spec["observedAt"],
+        stale=is_stale(spec["observedAt"]),
+        primary=primary_from(primary_of(spec)),
         comparison_key=group.key,
         rank=placing.rank,
         group_size=placing.group_size,
@@ -72,6 +74,7 @@ def run_view(standings: Standings, run: RunRow) -> RunView:
         flags=judge.flags(group, run),
         notices=notices(judge, run.digest),
         replacement=judge.rulings.replacements.get(run.digest),
+        caveats=placing.caveats,
     )
 
 
@@ -83,7 +86,7 @@ def _serving_view(judge: Judge, common: dict[str, Any]) -> ServingRunView:
         observed_at=spec["observedAt"],
         stale=is_stale(spec["observedAt"]),
         cohort_key=judge.snapshot.cohort(digest),
-        excluded=judge.exclusions(digest, spec["status"]),
+        excluded=judge.serving_exclusions(digest),
         notices=notices(judge, digest),
         replacement=judge.rulings.replacements.get(digest),
     )
@@ -92,7 +95,6 @@ def _serving_view(judge: Judge, common: dict[str, Any]) -> ServingRunView:
 def _common(judge: Judge, kind: str, digest: str) -> dict[str, Any]:
     snapshot = judge.snapshot
     itself, label = part_of(snapshot, digest, kind), snapshot.label(digest)
-    data = snapshot.data(digest)
     parts = parts_of(snapshot, kind, itself.spec) if itself.spec else {}
     implementation = parts.get("implementation") or parts.get("stack") or itself
     return {
@@ -100,7 +102,7 @@ def _common(judge: Judge, kind: str, digest: str) -> dict[str, Any]:
         "kind": kind,
         "name": itself.name,
         "title": itself.title,
-        "manifest": data and orjson.loads(data),
+        "manifest": snapshot.manifest(digest),
         "description": label.get("description"),
         "labels": label.get("labels", {}),
         "aliases": label.get("aliases", []),
@@ -119,7 +121,9 @@ def _common(judge: Judge, kind: str, digest: str) -> dict[str, Any]:
 def part_of(snapshot: Snapshot, digest: str, expected: str) -> Part:
     kind = snapshot.kind(digest) or expected
     name = snapshot.label(digest).get("name") or default_name(kind, digest)
-    return Part(digest, kind, name, snapshot.title(digest, kind), snapshot.spec(digest))
+    return Part(
+        digest, kind, name, snapshot.title(digest, kind), dig(snapshot.manifest(digest), "spec")
+    )
 
 
 def parts_of(snapshot: Snapshot, kind: str, spec: Json) -> dict[str, Part]:

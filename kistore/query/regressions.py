@@ -6,15 +6,19 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
+from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, short
+from kistore.manifests.labels import current_label, project_of, role_of
 from kistore.query.baselines import Baselines, Benchmark, is_measured, same_revision
+from kistore.query.caveats import assumed_direction
 from kistore.query.comparison import differing
 from kistore.query.runs import GroupRow, RunRow
+from kistore.query.schema import AMONG, as_list
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import run_title
 from kistore.ranking.measurement import metric_from_key
 from kistore.ranking.regression import Reading, Trial, judge_suite, worsening
-from kistore.views.regressions import CheckedBenchmark, CheckResult, VanishedBenchmark
+from kistore.views.regressions import CheckedBenchmark, CheckResult, Relabelled, VanishedBenchmark
 
 _RECENT = 5_000
 
@@ -41,6 +45,14 @@ def check_result(
         found["improvement"],
         found["unchanged"],
         _vanished(baselines, benchmarks),
+        _relabels(baselines),
+        sorted(
+            {
+                text
+                for benchmark in benchmarks
+                for text in assumed_direction(metric_from_key(benchmark.group.metric))
+            }
+        ),
     )
 
 
@@ -53,7 +65,9 @@ def _judged(
         if not before:
             yield benchmark, "no_baseline", _across_groups(baselines, benchmark)
         elif not is_measured(benchmark.run):
-            yield benchmark, "regression", _view(baselines, benchmark, before)
+            # A time of 0 is a fault of the measuring, and says nothing of the code.
+            verdict = "inconclusive" if benchmark.run.status == "passed" else "regression"
+            yield benchmark, verdict, _view(baselines, benchmark, before)
         else:
             measured.append((benchmark, _view(baselines, benchmark, before)))
             sides = _readings(before), _readings(benchmark.runs)
@@ -78,7 +92,7 @@ def _view(baselines: Baselines, benchmark: Benchmark, before: list[RunRow]) -> C
         status=run.status,
         revision=benchmark.revision,
         runs=[other.digest for other in benchmark.runs],
-        value=median(other.value for other in benchmark.runs) if is_measured(run) else None,
+        value=median(other.value for other in benchmark.runs) if run.status == "passed" else None,
         unit=metric.unit if metric else None,
         direction=group.direction,
         baseline=(named if named and named in before else before[-1]).digest if before else None,
@@ -112,13 +126,13 @@ def _differences(snapshot: Snapshot, old: GroupRow, new: GroupRow) -> Iterator[s
 def _changed(path: str, was: Any, now: Any) -> Iterator[str]:
     for difference in differing(path, [was, now]):
         before, after = ("unset" if value is None else value for value in difference.values)
-        yield f"{difference.field}: {before} → {after}"
+        yield f"{difference.field.lstrip('.')}: {before} → {after}"
 
 
 def _vanished(baselines: Baselines, benchmarks: list[Benchmark]) -> list[VanishedBenchmark]:
     """What a project's previous revision measured in an environment, and the new ones do not."""
     snapshot = baselines.snapshot
-    suites = {(b.group.environment, _project(snapshot, b.run)): b for b in benchmarks}
+    suites = {(b.group.environment, baselines.owner(b.run)): b for b in benchmarks}
     present = {(b.series, b.group.workload) for b in benchmarks}
     found = {}
     for (environment, project), benchmark in suites.items():
@@ -130,7 +144,7 @@ def _vanished(baselines: Baselines, benchmarks: list[Benchmark]) -> list[Vanishe
         runs = [
             run
             for run in map(RunRow._make, rows)
-            if run.digest not in baselines.removed and _project(snapshot, run) == project
+            if run.digest not in baselines.removed and baselines.owner(run) == project
         ]
         present |= {
             _identity(baselines, run)
@@ -163,9 +177,30 @@ def _previous(baselines: Baselines, benchmark: Benchmark, runs: list[RunRow]) ->
 
 
 def _identity(baselines: Baselines, run: RunRow) -> tuple[str, str]:
-    return baselines.series(run.implementation), baselines.group(run.grp).workload
+    return baselines.series(run), baselines.group(run.grp).workload
 
 
-def _project(snapshot: Snapshot, run: RunRow) -> Any:
-    named = snapshot.label(run.implementation).get("project", "").casefold()
-    return named or dig(snapshot.spec(run.implementation), "projectRevision", "repository")
+def _relabels(baselines: Baselines) -> list[Relabelled]:
+    """Each label that a new receipt replaced, or gave a project or a role that it lacked."""
+    snapshot, found = baselines.snapshot, []
+    for receipt in sorted(baselines.new_receipts):
+        digests = [entry["digest"] for entry in dig(snapshot.spec(receipt), "entries") or ()]
+        for digest in snapshot.among("relabelled", digests) | _newly_owned(baselines, digests):
+            entries = sorted(snapshot.entries(digest), key=lambda e: (e.added, e.receipt))
+            (own,) = (entry for entry in entries if entry.receipt == receipt)
+            older = entries[: entries.index(own)]
+            before = [e for e in entries if e in older or e.receipt not in baselines.new_receipts]
+            was, now = current_label(before), current_label([*before, own])
+            is_telling = any(fact(was) != fact(now) for fact in (project_of, role_of))
+            if (own.replaces or is_telling) and (changes := list(_changed("", was, now))):
+                commit = snapshot.files.commit_adding(kinds.RECEIPT, receipt)
+                title = snapshot.title(digest, snapshot.kind(digest) or kinds.IMPLEMENTATION)
+                found.append(Relabelled(digest, title, commit, changes))
+    return sorted(found, key=lambda view: (view.title, view.digest))
+
+
+def _newly_owned(baselines: Baselines, digests: list[str]) -> set[str]:
+    """Implementations of earlier runs, whose first label moves those runs to another series."""
+    query = f"SELECT implementation, digest FROM runs WHERE implementation {AMONG}"
+    rows = baselines.snapshot.db.execute(query, (as_list(digests),))
+    return {implementation for implementation, run in rows if run not in baselines.added}

@@ -1,6 +1,7 @@
 """The cache's rows for a set of files."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +9,12 @@ import orjson
 
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig
+from kistore.manifests.files import is_hosted, raw_files_in
 from kistore.manifests.instants import moment
 from kistore.manifests.labels import NOTICE_FIELDS
 from kistore.manifests.validation import Record
 from kistore.ranking.measurement import NO_METRIC, primary_of
+from kistore.storage import layout
 from kistore.storage.inspection import inspect
 from kistore.storage.objects import Change, Content, Entry, Objects
 from kistore.trust.statements import read_statement
@@ -30,7 +33,9 @@ class Rows:
         default_factory=list
     )
     runs: list[tuple[GroupKey, Row]] = field(default_factory=list)
-    wanted: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
+    raw_files: list[tuple[GroupKey, int, str]] = field(default_factory=list)
+    artifacts: list[str] = field(default_factory=list)
+    wanted: Counter[tuple[str, tuple[str, ...]]] = field(default_factory=Counter)
     problems: list[Row] = field(default_factory=list)
     serving_runs: list[Row] = field(default_factory=list)
     signed: list[Row] = field(default_factory=list)
@@ -39,6 +44,9 @@ class Rows:
     terms: list[Row] = field(default_factory=list)
 
     def add(self, path: str, entry: Entry, content: Content | None) -> None:
+        if artifact := artifact_at(path, entry):
+            self.artifacts.append(artifact)
+            return
         verdict = inspect(path, entry.mode, content)
         if isinstance(verdict, Fault):
             self.problems.append((os.fsencode(path), verdict.code))
@@ -63,16 +71,15 @@ class Rows:
             self.serving_runs.append((digest, spec["modelDigest"], spec["workloadDigest"]))
         self.objects.append((self.next_id, digest, kind, oid, group, kept_spec))
         for pointer, target in kinds.references(kind, spec):
-            self.wanted.add((target, pointer.kinds))
+            self.wanted[target, pointer.kinds] += 1
 
     def _add_run(self, digest: str, run: Json) -> GroupKey:
         primary = primary_of(run)
         metric = primary.metric.key if primary else NO_METRIC
         group = (run["workloadDigest"], run["protocolDigest"], run["environmentDigest"], metric)
-        evidence = run.get("evidence", ())
-        has_raw = (
-            "rawSamples" in run.get("timing", ()) or "rawSamples" in evidence or "logs" in evidence
-        )
+        raw = raw_files_in(run)
+        has_raw = any(map(is_hosted, raw))
+        self.raw_files += [(group, self.next_id, file["digest"]) for file in raw if not has_raw]
         row = (
             self.next_id,
             digest,
@@ -84,6 +91,7 @@ class Rows:
             dig(run, "sourceNative", "source"),
             has_raw,
             "correctness" in run,
+            bool(primary and primary.metric.is_impossible(primary.value)),
         )
         self.runs.append((group, row))
         return group
@@ -105,9 +113,20 @@ class Rows:
                 self.terms.append(("notice", "", subject, receipt))
 
 
+def artifact_at(path: str, entry: Entry | None) -> str | None:
+    """An artifact is known by its path, and checked when it is read."""
+    is_likely = entry and entry.is_file and path.startswith(f"{layout.ARTIFACTS}/")
+    return place.digest if is_likely and (place := layout.place_of(path)) else None
+
+
 def rows_of(objects: Objects, changes: list[Change], first_id: int) -> Rows:
-    rows = Rows(first_id)
-    for change, content in objects.with_contents(changes):
+    rows, to_read = Rows(first_id), []
+    for change in changes:
+        if artifact := artifact_at(change.path, change.new):
+            rows.artifacts.append(artifact)
+        else:
+            to_read.append(change)
+    for change, content in objects.with_contents(to_read):
         if change.new:
             rows.add(change.path, change.new, content)
     return rows

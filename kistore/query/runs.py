@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from kistore.manifests.units import Direction
 from kistore.query.snapshot import Snapshot
-from kistore.ranking.measurement import Direction, metric_from_key
+from kistore.ranking.measurement import metric_from_key
 
 
 class GroupRow(NamedTuple):
@@ -23,7 +24,7 @@ class GroupRow(NamedTuple):
 
 
 class RunRow(NamedTuple):
-    """`source` is that of sourceNative; `raw`, whether the run refers to samples or logs."""
+    """`source` is that of sourceNative; `raw`, whether the run's samples or logs can be had."""
 
     grp: int
     id: int
@@ -39,6 +40,7 @@ class RunRow(NamedTuple):
     source: str | None
     raw: bool
     checked: bool
+    impossible: bool
 
 
 _GROUP_COLUMNS = ", ".join(GroupRow._fields)

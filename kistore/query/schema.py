@@ -1,16 +1,16 @@
 """The cache's tables. Every row follows from the committed files, so all of it is disposable."""
 
-import sqlite3
 import zlib
 from collections.abc import Iterable
 from typing import Any
 
+import apsw
 import orjson
 
 from kistore.manifests.kinds import KINDS
 
 # Raise this whenever the same files would be indexed differently.
-_RULES = 3
+_RULES = 4
 
 _TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -24,10 +24,10 @@ CREATE TABLE objects (
 );
 CREATE INDEX parts_by_kind ON objects (kind) WHERE spec IS NOT NULL;
 
--- Each digest that something points at, with the kinds that would do.
+-- Each digest that something points at, with the kinds that would do, and how often.
 CREATE TABLE wanted (
     id INTEGER PRIMARY KEY AUTOINCREMENT, target TEXT NOT NULL, kinds TEXT NOT NULL,
-    UNIQUE (target, kinds)
+    uses INTEGER NOT NULL, UNIQUE (target, kinds)
 );
 
 -- `key`, `operation` and `position` (the axes, for ordering) wait for the workload.
@@ -43,9 +43,16 @@ CREATE TABLE runs (
     grp INTEGER NOT NULL, id INTEGER NOT NULL, digest TEXT NOT NULL, implementation TEXT NOT NULL,
     status TEXT NOT NULL, value, low, high, samples INTEGER, observed TEXT NOT NULL,
     moment TEXT NOT NULL, source TEXT, raw INTEGER NOT NULL, checked INTEGER NOT NULL,
-    PRIMARY KEY (grp, id)
+    impossible INTEGER NOT NULL, PRIMARY KEY (grp, id)
 ) WITHOUT ROWID;
 CREATE INDEX runs_by_implementation ON runs (implementation);
+CREATE INDEX impossible_runs ON runs (grp) WHERE impossible;
+
+-- The stored artifacts, and the runs whose only raw data are artifacts.
+CREATE TABLE artifacts (digest TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE raw_files (grp INTEGER, run INTEGER, artifact TEXT, PRIMARY KEY (grp, run, artifact))
+WITHOUT ROWID;
+CREATE INDEX raw_files_by_artifact ON raw_files (artifact);
 
 CREATE TABLE serving_runs (
     digest TEXT PRIMARY KEY, model TEXT NOT NULL, workload TEXT NOT NULL, cohort TEXT
@@ -67,6 +74,9 @@ CREATE TABLE entries (
     digest TEXT NOT NULL, receipt INTEGER NOT NULL, entry TEXT NOT NULL,
     PRIMARY KEY (digest, receipt)
 ) WITHOUT ROWID;
+
+-- What has had more than one entry, and so may have been relabelled.
+CREATE TABLE relabelled (digest TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- Ways to find a digest by its label. An entry may have been replaced, so a hit is a candidate.
 CREATE TABLE terms (
@@ -99,7 +109,7 @@ def as_list(values: Iterable[str | int]) -> str:
     return orjson.dumps(list(values)).decode()
 
 
-def indexed_tree(db: sqlite3.Connection) -> str | None:
+def indexed_tree(db: apsw.Connection) -> str | None:
     """The records/ tree that the cache describes; None for a new cache."""
     if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'meta'").fetchone():
         return None
@@ -107,16 +117,16 @@ def indexed_tree(db: sqlite3.Connection) -> str | None:
     return tree
 
 
-def get_meta(db: sqlite3.Connection, key: str) -> Any:
+def get_meta(db: apsw.Connection, key: str) -> Any:
     row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
     return row[0] if row else None
 
 
-def set_meta(db: sqlite3.Connection, key: str, value: str | int) -> None:
+def set_meta(db: apsw.Connection, key: str, value: str | int) -> None:
     db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
 
 
-def reset(db: sqlite3.Connection) -> None:
+def reset(db: apsw.Connection) -> None:
     """Empty tables, inside the caller's transaction."""
     listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
     for (name,) in db.execute(listing).fetchall():
@@ -126,7 +136,7 @@ def reset(db: sqlite3.Connection) -> None:
             db.execute(statement)
 
 
-def add_indexes(db: sqlite3.Connection) -> None:
+def add_indexes(db: apsw.Connection) -> None:
     """After a first build's rows are in: one sort is far quicker than inserts in random order."""
     for statement in _TABLES.split(";\n"):
         if statement.startswith("CREATE INDEX"):

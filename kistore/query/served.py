@@ -36,7 +36,7 @@ def served(judge: Judge, digest: str) -> Served:
         snapshot.spec(spec["modelDigest"]),
         snapshot.spec(spec["workloadDigest"]),
         readings_of(spec),
-        judge.exclusions(digest, spec["status"]),
+        judge.serving_exclusions(digest),
     )
 
 

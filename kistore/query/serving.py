@@ -8,6 +8,7 @@ from kistore.errors import AmbiguousError, NotFoundError, suggestion
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.query import refs
+from kistore.query.caveats import assumed_direction
 from kistore.query.cohorts import cohort_run, cohort_view
 from kistore.query.judge import Judge
 from kistore.query.served import Served, runs_where, served
@@ -77,7 +78,9 @@ def _hints(runs: list[Served], query: ServingQuery) -> list[str]:
     asked = {constraint.goal.metric: reported | declared for constraint in query.constraints}
     if query.objective:
         asked[query.objective.metric] = reported
-    return [
+    measured = sorted({metric for run in runs for metric in run.readings})
+    assumed = dict.fromkeys(text for metric in measured for text in assumed_direction(metric))
+    return [*assumed] + [
         f'no matching run reports "{metric}"'
         + (suggestion(metric, known) or f"; they have {', '.join(sorted(known))}")
         for metric, known in asked.items()

@@ -1,17 +1,17 @@
 """The objects of one revision and their labels, through the cache."""
 
 import os
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple, Protocol
 
+import apsw
 import orjson
 
 from kistore.errors import StoreError
 from kistore.manifests import kinds
-from kistore.manifests.canonical import PREFIX, Json
+from kistore.manifests.canonical import PREFIX, Json, digest_of
 from kistore.manifests.labels import Entry, current_label
 from kistore.manifests.naming import default_title
 from kistore.manifests.receipts import label_in
@@ -19,8 +19,9 @@ from kistore.query.memo import Memo
 from kistore.query.schema import AMONG, as_list
 from kistore.storage import layout
 from kistore.storage.objects import TREE, Objects
+from kistore.storage.revisions import Revision
 
-_SPECS_KEPT = 20_000
+_SPECS_KEPT, _MANIFESTS_KEPT = 20_000, 32
 
 EntryRow = tuple[str, str, str, str, str]
 
@@ -35,10 +36,21 @@ class Files(Protocol):
     def artifacts(self, prefix: str) -> list[str]:
         """The digests of the artifacts whose hex starts with `prefix`, of three digits or more."""
 
+    def commit_adding(self, kind: str, digest: str) -> str | None:
+        """None where the history is not at hand."""
+
 
 class TreeFiles:
-    def __init__(self, objects: Objects, records: str) -> None:
-        self._objects, self._records = objects, records
+    def __init__(self, objects: Objects, at: Revision) -> None:
+        self._objects, self._commit, self._records = objects, at.commit, at.records
+        self._added_in: dict[str, str | None] = {}
+
+    def commit_adding(self, kind: str, digest: str) -> str | None:
+        if digest not in self._added_in:
+            repo, path = self._objects.repo, f"{layout.ROOT}/{layout.path_of(kind, digest)}"
+            commit = repo.ask("rev-list", "-1", self._commit, "--", path) or None
+            self._added_in[digest] = None if commit in repo.shallow_commits() else commit
+        return self._added_in[digest]
 
     def blobs(self, oids: Sequence[str]) -> Iterator[bytes]:
         return (content.data or b"" for content in self._objects.contents(oids))
@@ -73,17 +85,19 @@ class Stored(NamedTuple):
     spec: str | None
 
 
-def stored_in(db: sqlite3.Connection, digests: Iterable[str]) -> dict[str, Stored]:
+def stored_in(db: apsw.Connection, digests: Iterable[str]) -> dict[str, Stored]:
     query = f"SELECT digest, kind, oid, grp, spec FROM objects WHERE digest {AMONG} AND sound"
     return {row[0]: Stored._make(row[1:]) for row in db.execute(query, (as_list(digests),))}
 
 
-def entry_rows(db: sqlite3.Connection, digests: Iterable[str]) -> list[EntryRow]:
-    return db.execute(
-        "SELECT e.digest, r.digest, r.added, r.sources, e.entry FROM entries e "
-        f"CROSS JOIN receipts r ON r.id = e.receipt WHERE e.digest {AMONG}",
-        (as_list(digests),),
-    ).fetchall()
+def entry_rows(db: apsw.Connection, digests: Iterable[str]) -> list[EntryRow]:
+    return list(
+        db.execute(
+            "SELECT e.digest, r.digest, r.added, r.sources, e.entry FROM entries e "
+            f"CROSS JOIN receipts r ON r.id = e.receipt WHERE e.digest {AMONG}",
+            (as_list(digests),),
+        )
+    )
 
 
 def _entries_from(rows: list[EntryRow]) -> defaultdict[str, list[Entry]]:
@@ -100,16 +114,20 @@ def labels_from(rows: list[EntryRow]) -> dict[str, Json]:
 
 
 class Snapshot:
-    def __init__(self, db: sqlite3.Connection, files: Files, commit: str | None) -> None:
+    def __init__(self, db: apsw.Connection, files: Files, commit: str | None) -> None:
         self.db, self.files, self.commit = db, files, commit
         self.stored = Memo[Stored | None](partial(stored_in, db), None)
         self.label = Memo[Json](lambda digests: labels_from(entry_rows(db, digests)), {})
         self._specs: dict[str, Json] = {}
+        # What is shown or cited of a record is read from its bytes, and not from the cache.
+        self.manifest = lru_cache(_MANIFESTS_KEPT)(self._read_manifest)
 
     def column(self, query: str, *values: Any) -> list[Any]:
         return [row[0] for row in self.db.execute(query, values)]
 
-    def among(self, table: Literal["objects", "entries"], digests: Iterable[str]) -> set[str]:
+    def among(
+        self, table: Literal["objects", "entries", "relabelled"], digests: Iterable[str]
+    ) -> set[str]:
         """Those of `digests` that are stored, or labelled: one query, however many they are."""
         query = f"SELECT digest FROM json_each(?) j CROSS JOIN {table} ON digest = j.value"
         return set(self.column(query, as_list(digests)))
@@ -119,9 +137,17 @@ class Snapshot:
         return stored.kind if stored else None
 
     def data(self, digest: str) -> bytes | None:
-        """The stored bytes of a record."""
-        stored = self.stored(digest)
-        return next(self.files.blobs([stored.oid])) if stored else None
+        """The stored bytes of a record, hashed to be sure that they are its own."""
+        if (stored := self.stored(digest)) is None:
+            return None
+        data = next(self.files.blobs([stored.oid]))
+        if digest_of(data) != digest:
+            raise StoreError(f"git holds other bytes for {digest}: run `git fsck`")
+        return data
+
+    def _read_manifest(self, digest: str) -> Json | None:
+        manifest: Json | None = orjson.loads(data) if (data := self.data(digest)) else None
+        return manifest
 
     def spec(self, digest: str) -> Json | None:
         if digest in self._specs:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from kistore.manifests.canonical import dig
+from kistore.manifests.labels import role_of
+from kistore.query.caveats import group_caveats, partial_rank
 from kistore.query.judge import Judge
 from kistore.query.runs import GroupRow, RunRow, runs_in
 from kistore.query.schema import AMONG, as_list
 from kistore.query.titles import contender_title, run_title
-from kistore.ranking.measurement import metric_from_key, sign_of, speedup
+from kistore.ranking.measurement import Measured, metric_from_key, sign_of, speedup
 from kistore.ranking.ranks import in_shown_order, ties
 from kistore.views.placings import Placing, Primary, Rival
 
@@ -21,7 +22,7 @@ class Standings:
         self.excluded: list[RunRow] = []
         removed = judge.removed
         for run in runs_in(self.snapshot, group.id):
-            stands = run.status == "passed" and run.digest not in removed
+            stands = run.status == "passed" and not run.impossible and run.digest not in removed
             (self.eligible if stands else self.excluded).append(run)
         self.excluded.sort(key=lambda run: run.digest)
         self.ties = ties(self.eligible, self.direction)
@@ -65,9 +66,7 @@ class Standings:
             as_list({run.implementation for run in self.eligible}),
         )
         label = self.snapshot.label
-        return {
-            digest for digest in candidates if dig(label(digest), "labels", "role") == "baseline"
-        }
+        return {digest for digest in candidates if role_of(label(digest)) == "baseline"}
 
     @cached_property
     def baseline(self) -> RunRow | None:
@@ -99,10 +98,27 @@ class Standings:
             len(self.eligible),
             self.rival(run, self.baseline),
             self.judge.run_exclusions(run),
+            self.caveats_of(run),
         )
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        return group_caveats(self.snapshot, self.group)
+
+    def caveats_of(self, run: RunRow) -> list[str]:
+        rank = self.ranks.get(run.digest)
+        return [*partial_rank(self.snapshot, self.group, run, rank), *self.caveats] if rank else []
 
 
 def primary_view(group: GroupRow, run: RunRow) -> Primary | None:
-    if (metric := metric_from_key(group.metric)) is None:
+    metric = metric_from_key(group.metric)
+    return primary_from(metric and Measured(metric, run.value, run.low, run.high, run.samples))
+
+
+def primary_from(measured: Measured | None) -> Primary | None:
+    if measured is None:
         return None
-    return Primary(*metric, run.value, metric.direction, run.low, run.high, run.samples)
+    metric, value, low, high, samples = measured
+    return Primary(
+        metric.name, metric.statistic, metric.unit, value, metric.direction, low, high, samples
+    )

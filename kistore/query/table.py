@@ -88,7 +88,7 @@ def _serving_rows(judge: Judge, digest: str) -> Iterator[Json]:
         "workload": snapshot.title(spec["workloadDigest"], kinds.SERVING_WORKLOAD),
         "implementation": snapshot.title(spec["configurationDigest"], kinds.CONFIGURATION),
         "hardware": spec["topology"]["acceleratorModel"],
-        "excluded": " ".join(judge.exclusions(digest, spec["status"])) or None,
+        "excluded": " ".join(judge.serving_exclusions(digest)) or None,
         "comparisonKey": snapshot.cohort(digest),
         "implementationDigest": spec["configurationDigest"],
         "workloadDigest": spec["workloadDigest"],

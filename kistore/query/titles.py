@@ -7,7 +7,8 @@ from kistore.query.snapshot import Snapshot
 
 def contender_title(snapshot: Snapshot, run: RunRow) -> str:
     """What a run is called among its rivals: its implementation, else its own title."""
-    is_known = "name" in snapshot.label(run.implementation) or snapshot.stored(run.implementation)
+    label = snapshot.label(run.implementation)
+    is_known = "name" in label or "title" in label or snapshot.stored(run.implementation)
     if is_known or "name" not in snapshot.label(run.digest):
         return snapshot.title(run.implementation, kinds.IMPLEMENTATION)
     return snapshot.title(run.digest, kinds.RUN)

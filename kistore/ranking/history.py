@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from kistore.ranking.measurement import Direction, sign_of
+from kistore.manifests.units import Direction
+from kistore.ranking.measurement import sign_of
 from kistore.ranking.ranks import C
 
 

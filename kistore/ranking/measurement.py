@@ -1,16 +1,15 @@
 """A run's primary measurement, and which way is better."""
 
-import re
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 from kistore.manifests.canonical import Json
+from kistore.manifests.units import ANY_METRIC, Direction, is_time, unit_of
 
-Direction = Literal["lower", "higher"]
-
-NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
-
-_HIGHER_UNIT = re.compile(r".*_per_s(ec|econd)?|.*flops|[kmgt]i?bps|tps|rps|tokens_s|x")
-_HIGHER_METRIC = {"throughput", "bandwidth", "speedup", "goodput"}
+_HIGHER_METRICS = {"throughput", "bandwidth", "speedup", "goodput"}
+_LOWER_METRICS = {"latency", "duration", "cycles", "instructions", "allocations", "allocs"}
+# A run states a direction by ending its metric so. Runs that state opposite ones never meet.
+STATED: dict[Direction, str] = {"lower": "_lower_is_better", "higher": "_higher_is_better"}
 
 
 class Metric(NamedTuple):
@@ -23,8 +22,32 @@ class Metric(NamedTuple):
         return ":".join(self)
 
     @property
+    def name(self) -> str:
+        """Without the direction that it states."""
+        return self.metric.removesuffix(STATED["lower"]).removesuffix(STATED["higher"])
+
+    @property
     def direction(self) -> Direction:
         return direction_of(self.metric, self.unit)
+
+    @property
+    def is_direction_assumed(self) -> bool:
+        return known_direction(self.metric, self.unit) is None
+
+    def is_impossible(self, value: float) -> bool:
+        """Nothing takes no time: the clock was too coarse, or the code never ran."""
+        return value <= 0 and is_time(self.unit)
+
+    def factor_to(self, other: "Metric") -> float | None:
+        """What turns a value of this into one of `other`; None if they measure different things."""
+        ours, theirs = unit_of(self.unit), unit_of(other.unit)
+        directions = {known_direction(one.metric, one.unit) for one in (self, other)} - {None}
+        is_alike = (
+            (self.name == other.name or ANY_METRIC in (self.name, other.name))
+            and (self.statistic, ours.dimension) == (other.statistic, theirs.dimension)
+            and len(directions) < 2
+        )
+        return float(f"{ours.size / theirs.size:.14g}") if is_alike else None
 
 
 NO_METRIC = "none"
@@ -64,9 +87,22 @@ def metric_from_key(key: str) -> Metric | None:
     return None if key == NO_METRIC else Metric(*key.split(":"))
 
 
+@lru_cache(1024)
+def known_direction(metric: str, unit: str) -> Direction | None:
+    for direction, ending in STATED.items():
+        if metric.endswith(ending):
+            return direction
+    words = metric.split("_")
+    if _HIGHER_METRICS.intersection(words):
+        return "higher"
+    by_name: Direction | None = "lower" if _LOWER_METRICS.intersection(words) else None
+    # A metric may be named for its unit, as tokens_per_second is.
+    is_rate = "per" in words and unit_of(metric).direction == "higher"
+    return unit_of(unit).direction or ("higher" if is_rate else by_name)
+
+
 def direction_of(metric: str, unit: str) -> Direction:
-    is_rate = _HIGHER_UNIT.fullmatch(unit) or _HIGHER_METRIC.intersection(metric.split("_"))
-    return "higher" if is_rate else "lower"
+    return known_direction(metric, unit) or "lower"
 
 
 def sign_of(direction: Direction) -> int:

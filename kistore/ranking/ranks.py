@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Protocol, TypeVar
 
-from kistore.ranking.measurement import Direction
+from kistore.manifests.units import Direction
 from kistore.ranking.ratios import Estimate
 
 
@@ -24,7 +24,9 @@ class Contender(Estimate, Protocol):
 C = TypeVar("C", bound=Contender)
 
 
-def exclusions(status: str, measured: bool, retracted: bool, superseded: bool) -> list[str]:
+def exclusions(
+    status: str, *, measured: bool, impossible: bool, retracted: bool, superseded: bool
+) -> list[str]:
     """Why a run is left out of its ranking; nothing if it is eligible."""
     reasons = [] if status == "passed" else [f"STATUS_{status.upper()}"]
     if retracted:
@@ -33,6 +35,8 @@ def exclusions(status: str, measured: bool, retracted: bool, superseded: bool) -
         reasons.append("SUPERSEDED")
     if not measured:
         reasons.append("MISSING_PRIMARY_METRIC")
+    if impossible and status == "passed":
+        reasons.append("TIME_NOT_POSITIVE")
     return reasons
 
 

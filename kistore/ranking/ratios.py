@@ -3,7 +3,8 @@
 import math
 from typing import Protocol
 
-from kistore.ranking.measurement import Direction, speedup
+from kistore.manifests.units import Direction
+from kistore.ranking.measurement import speedup
 
 _LARGEST_LOG = 700  # A little more, and math.exp overflows.
 

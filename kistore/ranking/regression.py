@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, median, variance
 from typing import Literal, NamedTuple
 
-from kistore.ranking.measurement import Direction, sign_of
+from kistore.manifests.units import Direction
+from kistore.ranking.measurement import sign_of
 from kistore.ranking.statistics import t_tail
 
 Verdict = Literal["regression", "inconclusive", "improvement", "unchanged"]

@@ -5,13 +5,17 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kistore.manifests.canonical import Json
-from kistore.ranking.measurement import INTERVAL_ENDS, NANOSECONDS_IN, Metric, sign_of
+from kistore.manifests.units import NANOSECONDS_IN
+from kistore.ranking.measurement import INTERVAL_ENDS, Metric, sign_of
 
 OPERATORS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 
 # What a constraint means when it names no statistic.
 _TAIL = "p99"
 _USUAL_STATISTICS = (_TAIL, "median", "mean")
+
+# Statistics of a time that may well be 0.
+SPREADS = ("std", "stddev", "mad", "iqr", "variance")
 
 Readings = dict[Metric, float]
 

@@ -55,6 +55,8 @@ class Git:
 
     def __init__(self, directory: Path, *, ambient: bool = False) -> None:
         self.directory = directory
+        # A bare repository that the caller names is explicit. One merely found from here is not.
+        self._named = () if ambient else ("-c", "safe.bareRepository=all")
         self._fixed = {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"} | {
             name: os.path.abspath(value) if name in _PATH_VARIABLES else value
             for name in _LOCAL_VARIABLES
@@ -74,7 +76,7 @@ class Git:
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         try:
             return subprocess.Popen(
-                ["git", *arguments],
+                ["git", *self._named, *arguments],
                 cwd=self.directory,
                 env={**self.env, **(env or {})},
                 **(pipes | options),
@@ -89,7 +91,13 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         for _ in range(_TRIES):
             with self.start(*arguments, **options) as process:
-                out, err = process.communicate(feed)
+                try:
+                    out, err = process.communicate(feed)
+                except BaseException:
+                    # Git drops its locks, and what we undo next cannot change under us.
+                    process.terminate()
+                    process.wait()
+                    raise
             if not (process.returncode and _FOLDER_VANISHED in err):
                 break
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)
@@ -151,6 +159,11 @@ class Repository(Git):
         try:
             return self.run("rev-parse", *questions.split()).split("\n")
         except GitError as error:
+            if "safe.bareRepository" in error.said:
+                raise StoreError(
+                    f"git's safe.bareRepository keeps {self.directory} from being found: "
+                    "name it with -C or KISTORE_DIR"
+                ) from None
             if "not a git repository" not in error.said:
                 raise
             raise StoreError(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kistore.errors import StoreError
+from kistore.storage import layout
 from kistore.storage.git import Repository
 from kistore.storage.locks import (
     IndexEdit,
@@ -16,7 +17,7 @@ from kistore.storage.locks import (
     remove_if_it_holds,
     write_lock,
 )
-from kistore.storage.objects import Objects
+from kistore.storage.objects import TREE, Change, Entry, Objects
 
 
 class Journal(NamedTuple):
@@ -72,25 +73,51 @@ def recover(repo: Repository, lock: int, patience: float) -> None:
 def undo(repo: Repository, journal: Journal, index: IndexEdit) -> None:
     """Make the paths of a write agree with HEAD again, in the index and on disk."""
     assert repo.work_tree
-    lines, restore = [], []
     with Objects(repo) as objects:
         if objects.find(journal.new_tree) is None:
             return  # Git has pruned it since, so the user has long moved on.
         head, kept = objects.tree_of(repo.resolve("HEAD")), set(journal.kept)
-        for path, _, new in objects.changes(journal.old_tree, journal.new_tree):
-            committed = objects.lookup(head, path)
-            if committed == new or path in kept:
-                continue
-            mode, oid = committed or ("0", "0" * len(head))
-            lines.append(f"{mode} {oid}\t{path}\0")
-            if committed:
-                restore.append(f"{path}\0")
-            else:
-                _remove(repo.work_tree, path)
-    if lines:
-        index.git("update-index", "-z", "--index-info", feed=os.fsencode("".join(lines)))
-        index.git("checkout-index", "-f", "-u", "-z", "--stdin", feed=os.fsencode("".join(restore)))
-        index.publish()
+        unfinished = [
+            Change(path, committed, new)
+            for path, _, new in objects.changes(journal.old_tree, journal.new_tree)
+            if (committed := _file_at(objects, head, path)) != new and path not in kept
+        ]
+        edited = _edited_since(objects, [c for c in unfinished if not layout.holds(c.path)])
+    if not unfinished:
+        return
+    lines, restore = [], []
+    # Removals first, since a file may have given way to a folder.
+    for path, committed, _ in sorted(unfinished, key=lambda change: bool(change.old)):
+        mode, oid = committed or ("0", "0" * len(head))
+        lines.append(f"{mode} {oid}\t{path}\0")
+        if committed and path not in edited:
+            restore.append(f"{path}\0")
+        elif path not in edited:
+            _remove(repo.work_tree, path)
+    index.git("update-index", "-z", "--index-info", feed=os.fsencode("".join(lines)))
+    index.git("checkout-index", "-f", "-u", "-z", "--stdin", feed=os.fsencode("".join(restore)))
+    if repo.enabled("core.sparsecheckout"):
+        index.git("read-tree", "-m", "-u", head, head)  # Which leaves out again what was left out.
+    index.publish()
+
+
+def _file_at(objects: Objects, tree: str, path: str) -> Entry | None:
+    entry = objects.lookup(tree, path)
+    return None if entry is None or entry.mode == TREE else entry
+
+
+def _edited_since(objects: Objects, code: list[Change]) -> set[str]:
+    """The files that hold neither what the write put there, nor the start of it."""
+    repo, edited = objects.repo, set()
+    for path, _, new in code:
+        file = repo.directory / path
+        if file.is_file() and not file.is_symlink():
+            ours = b""
+            if new and new.is_file:
+                ours = repo.attempt("cat-file", "--filters", f"--path={path}", new.oid).stdout
+            if not ours.startswith(file.read_bytes()):
+                edited.add(path)
+    return edited
 
 
 def _remove(work_tree: Path, path: str) -> None:

@@ -31,6 +31,11 @@ class Place(NamedTuple):
     digest: str
 
 
+def holds(path: str) -> bool:
+    """Whether a path from the repository's root is in the store."""
+    return path.startswith(f"{ROOT}/")
+
+
 def path_of(kind: str, digest: str) -> str:
     name = hex_of(digest)
     suffix = "" if kind == kinds.ARTIFACT else ".json"

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -100,4 +101,5 @@ def _may_fork() -> bool:
     import multiprocessing
 
     is_main = threading.current_thread() is threading.main_thread()
-    return is_main and not multiprocessing.current_process().daemon
+    # On macOS a forked child can crash in system libraries. Spawning would rerun the caller.
+    return sys.platform == "linux" and is_main and not multiprocessing.current_process().daemon

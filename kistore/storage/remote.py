@@ -1,7 +1,9 @@
 """One branch of a remote, reached through the git program and so through the user's credentials."""
 
 import hashlib
+import os
 import re
+from typing import Any
 
 from kistore.errors import CheckError, StoreError, UsageError
 from kistore.storage.git import DURABLE, GitError, Repository
@@ -47,7 +49,7 @@ class Remote:
         try:
             # Not forced: merging a rewritten remote would bring back what it purged.
             refspec = f"{self._ref}:{self._tracking}"
-            self._repo.run(*DURABLE, *command.split(), *options, self.name, refspec)
+            self._repo.run(*DURABLE, *command.split(), *options, self.name, refspec, **_apart())
         except GitError as error:
             if "couldn't find remote ref" in error.said:
                 return None
@@ -62,14 +64,26 @@ class Remote:
     def push(self, commit: str) -> bool:
         """False if someone else pushed first."""
         command = ["push", "--no-follow-tags", "--recurse-submodules=no", self.name]
-        done = self._repo.attempt(*command, f"{commit}:{self._ref}")
+        done = self._repo.attempt(*command, f"{commit}:{self._ref}", **_apart())
         if done.returncode == 0:
-            self._repo.ask("update-ref", self._tracking, commit)
+            self._repo.attempt("update-ref", self._tracking, commit, start_new_session=True)
             return True
         error = GitError(command, done.stderr)
         if _LOST_A_RACE.search(error.said):
             return False
         raise error
+
+
+def _apart() -> dict[str, Any]:
+    """In a session of its own, git drops its locks even if our group is killed.
+
+    Not on a terminal, where it may have to ask for a password.
+    """
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY))
+    except OSError:
+        return {"start_new_session": True}
+    return {}
 
 
 def _only(remotes: list[str]) -> str:

@@ -85,10 +85,9 @@ class Sync:
     def _advance(self, ours: str | None, commit: str) -> str:
         if commit == ours:
             return commit
+        self._writer.advance(ours, commit, "sync")
         if self._repo.work_tree and code_of(self._objects, commit) != code_of(self._objects, ours):
-            self._repo.run("merge", "-q", "--ff-only", "--no-autostash", commit)
-        else:
-            self._writer.advance(ours, commit, "sync")
+            self._repo.ask("hook", "run", "--ignore-missing", "post-merge", "--", "0")
         return commit
 
     def _goal(self, ours: str | None, theirs: str | None, *, check_ours: bool) -> _Goal:

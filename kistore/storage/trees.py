@@ -97,6 +97,13 @@ class TreeWriter:
             raise
 
 
+def author_name(repo: Repository) -> str | None:
+    """The name that the user has given git, if any."""
+    if "GIT_AUTHOR_NAME" in (env := _missing_identity(repo)):
+        return None
+    return repo.run("var", "GIT_AUTHOR_IDENT", env=env).rpartition(" <")[0]
+
+
 def _missing_identity(repo: Repository) -> dict[str, str]:
     """A fresh machine has no git identity, and git's guess would publish a host name."""
     env = {}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json
+from kistore.manifests.files import is_hosted, raw_files_in
 from kistore.manifests.labels import NOTICE_FIELDS
 from kistore.manifests.validation import Record
 from kistore.progress import Progress
@@ -60,13 +61,18 @@ class _Signatures:
         return [*trouble_fault(trust), *inert_faults(chain, trust).values(), *lapsed]
 
 
-def _examine(objects: Objects, changes: list[Change]) -> tuple[Audit, _Signatures]:
-    audit, signatures = Audit(), _Signatures()
+def _examine(
+    objects: Objects, changes: list[Change]
+) -> tuple[Audit, _Signatures, list[tuple[str, str]]]:
+    """Last come the paths of runs, each with an artifact that the store should have for it."""
+    audit, signatures, files = Audit(), _Signatures(), []
     for change, content in objects.with_contents(changes):
         assert change.new
         if record := audit.examine(change.path, change.new.mode, content):
             signatures.note(record)
-    return audit, signatures
+            named = raw_files_in(record.spec) if record.kind == kinds.RUN else ()
+            files += [(change.path, file["digest"]) for file in named if not is_hosted(file)]
+    return audit, signatures, files
 
 
 def verify_store(
@@ -78,19 +84,27 @@ def verify_store(
     held = {hash(change.path) for change in objects.changes(empty, at.records)}
     audit, signatures = Audit(), _Signatures()
     jobs = ((chunk,) for chunk in chunks(objects, objects.changes(empty, at.records)))
-    for _, (found, signed) in spread(objects, _examine, jobs):
+    for _, (found, signed, files) in spread(objects, _examine, jobs):
         progress("Checking", audit.objects, len(held))
         found.follow(lambda path: hash(path) in held)
         audit.absorb(found)
+        for path, digest in files:
+            if hash(layout.path_of(kinds.ARTIFACT, digest)) not in held:
+                audit.missing.add(digest)
+                message = f"names the artifact {digest}, which the store lacks"
+                audit.faults.append(fault("MISSING_ARTIFACT", path, message))
         signatures.absorb(signed)
     for name in layout.SUPPORT_FILES.keys() - objects.entries(at.records).keys():
         audit.faults.append(fault("SUPPORT_FILE", name, "is missing"))
     reported = {found.path for found in audit.faults}
     lost = losses(objects, takings(objects, [at.commit]), at.records)
     audit.faults += [found for found in lost if found.path not in reported]
+    if objects.repo.shallow_commits():
+        message = "this clone is shallow, so what was removed before its first commit is unknown"
+        audit.faults.append(Fault("NOT_SEEN", "history", message, "git fetch --unshallow"))
     if work_tree:
         audit.faults += check_work_tree(objects, at.records, reported)
     audit.faults += signatures.faults(read_pin(objects.repo), is_head=work_tree)
     doubtful = frozenset() if strict else FROM_LATER_VERSIONS | {"POLICY_INERT"}
-    result = audit.result(doubtful | {"LAPSED"})
+    result = audit.result(doubtful)
     return replace(result, faults=with_repairs(objects, result.faults))

@@ -22,6 +22,8 @@ def check_work_tree(objects: Objects, records: str, unsound: set[str]) -> list[F
     if repo.work_tree is None:
         return []
     root = os.path.join(repo.work_tree, layout.ROOT)
+    if not (repo.index_file.exists() or os.path.lexists(root)):
+        return [Fault("NOT_SEEN", "work tree", "nothing is checked out, so only commits were read")]
     if os.path.islink(root):
         return [Fault("SYMLINK", layout.ROOT, "is a symlink in the work tree", "replace it")]
     audit = Audit()

@@ -18,10 +18,12 @@ from kistore.storage.upkeep import tidy_objects
 BULK = 60
 
 _ATTEMPTS = 20
+_SWITCH = ("read-tree", "-m", "-u", "--no-recurse-submodules")
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
 }
@@ -71,7 +73,7 @@ class Writer:
         self._check_out(head, tree, None, "")
 
     def advance(self, head: str | None, commit: str, reason: str) -> None:
-        """Move HEAD to a commit that differs from it only in records/."""
+        """Move HEAD to a later commit, and the checkout with it."""
         if self.repo.work_tree:
             self._check_out(head, self.objects.tree_of(commit), commit, reason)
             return
@@ -83,7 +85,9 @@ class Writer:
 
     def refuse_if_unfinished(self) -> None:
         for name, operation in _UNFINISHED.items():
-            if (self.repo.git_dir / name).exists():
+            # With reftable, those that are refs are not files.
+            is_ref = name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") and self.objects.find(name)
+            if is_ref or (self.repo.git_dir / name).exists():
                 raise StoreError(
                     f"a git {operation} is in progress in {self.repo.directory}: "
                     "finish or abort it first"
@@ -104,18 +108,22 @@ class Writer:
                 raise HeadMoved
             old = self.objects.tree_of(head)
             changes = list(self.objects.changes(old, tree))
+            records = [change for change in changes if layout.holds(change.path)]
             in_the_way = [
-                c for c in changes if c.new and os.path.lexists(f"{self.repo.work_tree}/{c.path}")
+                c for c in records if c.new and os.path.lexists(f"{self.repo.work_tree}/{c.path}")
             ]
-            entry = journal.Journal(old, tree, commit, [change.path for change in in_the_way])
+            kept = [change.path for change in in_the_way]
+            if has_code := len(records) < len(changes):
+                kept += self._ready_for_code(index, old, tree, in_the_way)
+            entry = journal.Journal(old, tree, commit, kept)
             journal.write_journal(self.repo, entry)
             try:
                 self._progress("Checking out", 0, None)
-                if self._is_plain(changes):
+                if not has_code and self._is_plain(changes):
                     _put(index, changes)
                 else:
                     _put(index, in_the_way)
-                    index.git("read-tree", "-m", "-u", "--no-recurse-submodules", old, tree)
+                    index.git(*_SWITCH, old, tree)
                 index.publish()
                 if commit:
                     self._move_head(head, commit, reason)
@@ -125,6 +133,24 @@ class Writer:
                 journal.close_journal(self.repo)
                 raise
             journal.close_journal(self.repo)
+
+    def _ready_for_code(
+        self, index: IndexEdit, old: str, new: str, in_the_way: list[Change]
+    ) -> list[str]:
+        """Refuses before anything is touched if the user's edits would be lost.
+
+        Returns the paths that the user has staged, which an undo must leave as they are.
+        """
+        index.git("update-index", "-q", "--refresh")
+        _put(index, in_the_way, check_out=False)
+        try:
+            index.git(*_SWITCH, "--dry-run", old, new)
+        except GitError as error:
+            raise StoreError(
+                f"the code that came in would overwrite your changes, so nothing was changed. "
+                f"Commit or stash them, then sync again. Git says: {error.said}"
+            ) from None
+        return index.git("diff-index", "--cached", "--name-only", "-z", old).split("\0")
 
     def _is_plain(self, changes: list[Change]) -> bool:
         """read-tree knows sparse and unborn checkouts, but walks the whole index to find out."""
@@ -145,11 +171,12 @@ class Writer:
             raise
 
 
-def _put(index: IndexEdit, changes: list[Change]) -> None:
+def _put(index: IndexEdit, changes: list[Change], *, check_out: bool = True) -> None:
     """A path has one rightful content, so a file already there is the same bytes, or damage."""
     if entries := {path: new for path, _, new in changes if new}:
         lines = "".join(f"{new.mode} {new.oid}\t{path}\0" for path, new in entries.items())
         index.git("update-index", "-z", "--index-info", feed=os.fsencode(lines))
+    if entries and check_out:
         index.git(
             "checkout-index", "-f", "-u", "-z", "--stdin", feed=os.fsencode("\0".join(entries))
         )

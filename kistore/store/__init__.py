@@ -4,6 +4,7 @@ A method imports what it needs when it is called, so that no command pays for an
 That goes for result types too: defining a dataclass takes a millisecond.
 """
 
+from kistore.arguments import checking_arguments
 from kistore.store.adding import Adding
 from kistore.store.checking import Checking
 from kistore.store.claiming import Claiming
@@ -16,6 +17,7 @@ from kistore.store.sharing import Sharing
 from kistore.store.trusting import Trusting
 
 
+@checking_arguments
 class Store(
     Adding,
     Checking,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kistore.errors import UsageError
 from kistore.progress import no_progress
-from kistore.store.base import Addable, Base, PathLike, flat, python_warning
+from kistore.store.base import Addable, Base, PathLike, disk_errors, flat, python_warning
 
 if TYPE_CHECKING:
     from kistore.views.records import RunView
@@ -25,7 +25,7 @@ class Adding(Base):
         license: str | None = None,
         source_url: str | None = None,
         attribution: str | None = None,
-        attach: Sequence[PathLike] = (),
+        attach: PathLike | Sequence[PathLike] = (),
         **options: Any,
     ) -> AddResult:
         """Store files, folders, "-" or parsed documents in one commit, or none of them.
@@ -90,7 +90,8 @@ class Adding(Base):
         from kistore.formats.reading import read_all
         from kistore.views.writes import ObjectId
 
-        batch = read_all(flat(inputs), Reading(options_from(options), Batch(), no_progress))
+        with disk_errors():
+            batch = read_all(flat(inputs), Reading(options_from(options), Batch(), no_progress))
         if batch.skipped and not batch.items:
             warn(f"skipped {batch.skipped[0].item}: {batch.skipped[0].reason}")
         return [ObjectId(digest, item.kind) for digest, item in batch.items.items()]

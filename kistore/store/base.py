@@ -30,6 +30,8 @@ def disk_errors() -> Iterator[None]:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         raise StoreError(f"{where}{error.strerror or error}") from error
+    except MemoryError:
+        raise StoreError("there is not enough memory for this: take less at a time") from None
 
 
 def flat(inputs: Sequence[Any]) -> list[Any]:

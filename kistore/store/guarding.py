@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -51,10 +52,12 @@ class Guarding(Base):
         at: str | None = None,
     ) -> Verification:
         """Check the files, history and work tree; or only what is staged, or a range A..B."""
+        from kistore.query.cache import drop_if_damaged
         from kistore.storage.gates import verify_range, verify_staged
         from kistore.storage.revisions import revision
         from kistore.storage.staging import staged_tree
         from kistore.storage.verify import verify_store
+        from kistore.views.checks import Fault
 
         if staged + (range is not None) + (at is not None) > 1:
             raise UsageError("give at most one of --staged, --range and --at")
@@ -66,13 +69,16 @@ class Guarding(Base):
                 return verify_range(objects, range, strict=strict)
             if at is None:
                 access.accept_policy()
-            return verify_store(
+            result = verify_store(
                 objects,
                 revision(objects, at),
                 strict=strict,
                 work_tree=at is None,
                 progress=self._progress,
             )
+            message = "was damaged, and is no longer used; the next query builds it again"
+            dropped = [Fault("CACHE", path.name, message) for path in drop_if_damaged(access.repo)]
+            return replace(result, notices=[*result.notices, *dropped])
 
     @staticmethod
     def verify_pack(path: PathLike, *, strict: bool = False) -> PackVerification:

@@ -31,7 +31,7 @@ class Publishing(Base):
         *,
         host: str = "127.0.0.1",
         port: int = 8000,
-        allow_hosts: Sequence[str] = (),
+        allow_hosts: str | Sequence[str] = (),
         ready: Callable[[str], None] = print,
     ) -> None:
         """Serve the pages and the JSON API until interrupted. `ready` gets the address."""

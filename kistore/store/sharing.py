@@ -38,5 +38,9 @@ class Sharing(Base):
     def export(self, output: PathLike, *, format: str, at: str | None = None) -> ExportResult:
         """Write the store out for other tools."""
         from kistore.actions.export import export
+        from kistore.actions.output_file import is_stream
+        from kistore.query.cache import drop_if_damaged
 
+        if is_stream(Path(output)):  # Damage met halfway would make it start again.
+            drop_if_damaged(self._repo)
         return self._ask(lambda judge: export(judge, format, Path(output)), at)

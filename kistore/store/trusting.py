@@ -57,9 +57,9 @@ class Trusting(Base):
         self,
         name: str,
         *,
-        roles: Sequence[str] | None = None,
+        roles: str | Sequence[str] | None = None,
         tolerance: float = 5,
-        keep: Sequence[str] = (),
+        keep: str | Sequence[str] = (),
         key: PathLike | None = None,
     ) -> Written:
         """Start the policy, with the signer as admin and in `roles` (all). `tolerance` is in %."""
@@ -76,7 +76,7 @@ class Trusting(Base):
         name: str,
         public_key: PathLike,
         *,
-        roles: Sequence[str] = (),
+        roles: str | Sequence[str] = (),
         key: PathLike | None = None,
     ) -> Written:
         """Add an identity, or give one another key or role."""
@@ -90,7 +90,7 @@ class Trusting(Base):
         name: str,
         *,
         public_key: PathLike | None = None,
-        keep: Sequence[str] = (),
+        keep: str | Sequence[str] = (),
         key: PathLike | None = None,
     ) -> Written:
         """Revoke an identity's keys, or one. `keep` takes "all", "none" and attestations."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kistore.manifests.canonical import hex_of
-from kistore.text.quantities import quantity
+from kistore.text.quantities import told_apart
 from kistore.text.words import counted, markdown, markdown_row
 from kistore.views.regressions import CheckedBenchmark, CheckResult
 
@@ -28,10 +28,29 @@ def verdict(result: CheckResult) -> str:
         (result.vanished, "vanished"),
     )
     rest = [f"{len(found):,} {words}" for found, words in counts if found]
+    relabels = [f"{len(result.relabelled):,} relabelled"] if result.relabelled else []
     if not (rest or result.regressions):
-        return f"Nothing to check: no runs were added since {result.since[:8]}."
+        nothing = f"Nothing to check: no runs were added since {result.since[:8]}"
+        return f"{'; '.join([nothing, *relabels])}."
     first = f"{counted(len(result.regressions), 'regression')} beyond {result.threshold * 100:g}%"
-    return f"{'Passed' if result.ok else 'Failed'}: {', '.join([first, *rest])}."
+    return f"{_headline(result)}: {', '.join([first, *rest, *relabels])}."
+
+
+def _headline(result: CheckResult) -> str:
+    judged = (result.inconclusive, result.accepted, result.improvements, result.unchanged)
+    return "Failed" if not result.ok else "Passed" if any(judged) else "Nothing was compared"
+
+
+def remarks(result: CheckResult) -> list[str]:
+    """What the check assumed, and each relabel since it starts."""
+    found = [
+        f"Relabelled{f' in commit {view.commit[:8]}' if view.commit else ''}: {view.title} "
+        f"({hex_of(view.digest)[:8]}), {'; '.join(view.changes)}"
+        for view in result.relabelled[:_MOST_ROWS]
+    ]
+    if rest := len(result.relabelled) - len(found):
+        found.append(f"And {counted(rest, 'more relabel')}; --json lists them all.")
+    return [*result.caveats, *found]
 
 
 def findings(result: CheckResult) -> list[Findings]:
@@ -62,8 +81,9 @@ def _why_no_baseline(views: list[CheckedBenchmark]) -> list[str]:
 
 
 def _row(view: CheckedBenchmark) -> tuple[str, ...]:
-    before = "" if view.baseline_value is None else quantity(view.baseline_value, view.unit)
-    now = view.status if view.value is None else quantity(view.value, view.unit)
+    texts = told_apart([view.baseline_value, view.value], view.unit)
+    before = "" if view.baseline_value is None else texts[view.baseline_value]
+    now = view.status if view.value is None else texts[view.value]
     title = f"{view.title} (not comparable)" if view.differences and before else view.title
     return hex_of(view.digest)[:8], title, before, now, _change(view)
 
@@ -87,4 +107,6 @@ def as_markdown(result: CheckResult) -> str:
             lines += ["", f"And {len(rows) - _MOST_ROWS:,} more."]
         for note in notes[-_MOST_ROWS:]:
             lines += ["", markdown(note[:_LONGEST_CELL])]
+    for remark in remarks(result)[: 2 * _MOST_ROWS]:
+        lines += ["", markdown(remark[:_LONGEST_CELL])]
     return "\n".join(lines)

@@ -11,8 +11,9 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, hex_of, present, short
 from kistore.manifests.naming import axes_text
 from kistore.text.claim_tables import summary
-from kistore.text.quantities import place, quantity, statistic_of
-from kistore.text.words import latex, markdown, plain
+from kistore.text.latex import latex
+from kistore.text.quantities import place, quantity, statistic_of, told_apart
+from kistore.text.words import FLAGS, markdown, plain
 from kistore.views.claims import ClaimView
 from kistore.views.records import Citation, RecordView, RunView, ServingRunView
 
@@ -27,11 +28,12 @@ class _Facts(NamedTuple):
     issued: str | None
 
 
-def citation(view: RecordView, permalink: str, format: str = "text") -> Citation:
+def citation(view: RecordView, address: str | None, format: str = "text") -> Citation:
+    """With no `address`, the text has none either: a bare path would be a broken link."""
     if format not in FORMATS:
         raise UsageError(f'unknown format "{format}": choose from {", ".join(FORMATS)}')
     facts, accessed = _facts(view), datetime.now(UTC).date().isoformat()
-    url = quote(permalink, safe=":/%?=&#+@,;")
+    url = address and quote(address, safe=":/%?=&#+@,;")
     identity = view.digest + (f", at commit {view.commit}" if view.commit else "")
     note = ". ".join([*facts.sentences, identity])
     if format == "bibtex":
@@ -39,14 +41,16 @@ def citation(view: RecordView, permalink: str, format: str = "text") -> Citation
     elif format == "csl":
         text = _csl(view, facts, note, url, accessed)
     elif format == "markdown":
-        text = f"[{markdown(facts.title)}]({url}). {markdown(note)}. Accessed {accessed}."
+        title = f"[{markdown(facts.title)}]({url})" if url else markdown(facts.title)
+        text = f"{title}. {markdown(note)}. Accessed {accessed}."
     else:
-        text = plain(f"{facts.title}. {note}. {url} Accessed {accessed}.")
-    return Citation(view.digest, view.commit, url, accessed, format, text)
+        text = plain(f"{facts.title}. {note}. {f'{url} ' if url else ''}Accessed {accessed}.")
+    permalink = url or page_of(view.kind, view.digest)
+    return Citation(view.digest, view.commit, permalink, accessed, format, text)
 
 
 def _facts(view: RecordView) -> _Facts:
-    author = ", ".join(source.name for source in view.sources) or view.project
+    reporters = ", ".join(source.name for source in view.sources) or view.project
     title, sentences, issued = view.title, [], view.published_at
     if isinstance(view, RunView | ServingRunView):
         issued = view.observed_at
@@ -62,15 +66,20 @@ def _facts(view: RecordView) -> _Facts:
         sentences += [
             f"{m['metric']} {quantity(m['value'], m['unit'])} ({m['statistic']})" for m in measured
         ]
-    if author:
-        sentences.append(f"Reported by {author}")
-    return _Facts(title, sentences, author, issued)
+    if not isinstance(view, ClaimView):
+        sentences += [f"Reported by {reporters}"] if reporters else []
+        return _Facts(title, sentences, reporters, issued)
+    makers = ", ".join(view.authors) or None
+    sentences += [f"Claimed by {makers}"] if makers else []
+    sentences += [f"Runs from {reporters}"] if reporters else []
+    return _Facts(title, sentences, makers, issued)
 
 
 def _run_sentences(view: RunView) -> list[str]:
     sentences = []
     if view.primary:
-        value = quantity(view.primary.value, view.primary.unit)
+        rivals = (rival.value for rival in (view.best, view.baseline) if rival)
+        value = told_apart([view.primary.value, *rivals], view.primary.unit)[view.primary.value]
         hardware = dig(view.parts["environment"].spec, "hardware", "product")
         where = f" on {hardware}" if hardware else ""
         sentences.append(f"{value} ({statistic_of(view.primary)}){where}")
@@ -78,6 +87,9 @@ def _run_sentences(view: RunView) -> list[str]:
     sentences.append(f"{standing[0].upper()}{standing[1:]}; evidence: {view.evidence}")
     if view.evidence in ("verified", "replicated"):
         sentences[-1] += f" ({view.evidence_reason})"
+    if "correctness_unchecked" in view.flags:
+        sentences[-1] += f"; {FLAGS['correctness_unchecked'][1]}"
+    sentences += [caveat.rstrip(".") for caveat in view.caveats]
     if "could_not_reproduce" in view.flags:
         sentences.append("A verifier could not reproduce it")
     return sentences
@@ -92,7 +104,7 @@ def _run_title(view: RunView) -> str:
     return f"{implementation.title} · {operation}" + ("" if case == operation else f", {case}")
 
 
-def _bibtex(view: RecordView, facts: _Facts, note: str, url: str, accessed: str) -> str:
+def _bibtex(view: RecordView, facts: _Facts, note: str, url: str | None, accessed: str) -> str:
     fields = present(
         author=facts.author and f"{{{latex(facts.author)}}}",
         title=f"{{{latex(facts.title)}}}",
@@ -100,13 +112,13 @@ def _bibtex(view: RecordView, facts: _Facts, note: str, url: str, accessed: str)
         howpublished=f"kistore {kinds.noun(view.kind)}",
         note=f"{latex(note)}. Accessed {accessed}",
         url=url,
-        urldate=accessed,
+        urldate=url and accessed,
     )
     lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
     return f"@misc{{kistore-{short(view.digest)},\n{lines}}}"
 
 
-def _csl(view: RecordView, facts: _Facts, note: str, url: str, accessed: str) -> str:
+def _csl(view: RecordView, facts: _Facts, note: str, url: str | None, accessed: str) -> str:
     def date(text: str) -> dict[str, list[list[int]]]:
         return {"date-parts": [[int(number) for number in text[:10].split("-")]]}
 
@@ -133,8 +145,13 @@ def page_of(kind: str, digest: str) -> str:
 
 def hosted_file(remote_url: str, commit: str, path: str) -> str | None:
     """A file's page on a git host whose addresses are known. Credentials never get into it."""
+    # Only a URL has a port. In user@host:123/name, the number is the owner.
     found = re.fullmatch(
-        r"(?:[a-z+]+://)?(?:[^/]*@)?(github\.com|gitlab\.com)(?::\d+/|[:/])([\w./-]+?)(?:\.git)?/?",
+        r"([a-z+]+://)?(?:[^/]*@)?(github\.com|gitlab\.com)(?(1)(?::\d+)?/|[:/]/?)"
+        r"([\w./-]+?)(?:\.git)?/?",
         remote_url,
     )
-    return f"https://{found[1]}/{found[2]}/blob/{commit}/{path}" if found else None
+    if not found:
+        return None
+    route = "-/blob" if found[2] == "gitlab.com" else "blob"
+    return f"https://{found[2]}/{found[3]}/{route}/{commit}/{path}"

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
-from kistore.text.quantities import quantity, times
-from kistore.text.words import counted, latex, markdown, markdown_row
-from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
+from kistore.text.latex import latex
+from kistore.text.quantities import times, told_apart
+from kistore.text.words import FLAGS, counted, markdown, markdown_row
+from kistore.views.claims import ClaimRow, ClaimView
 from kistore.views.records import RecordView
 
 HEADER = ("Workload", "Claimed", "Baseline", "Speed-up")
@@ -21,7 +22,16 @@ def figure(view: ClaimView) -> str:
         return "No figure: the table is incomplete"
     is_each_a_shape = len({row.workload for row in view.rows}) == len(view.rows)
     over = counted(len(view.rows), "shape" if is_each_a_shape else "group")
-    return f"{times(view.figure)} over {over} (geometric mean)"
+    return f"{times(view.figure)} over {over} (geometric mean){_dispute(view)}"
+
+
+def _dispute(view: ClaimView) -> str:
+    return f", disputed by {_listed(view.disputed_by)}" if view.disputed_by else ""
+
+
+def cautions(view: ClaimView) -> list[str]:
+    """What is not known of some of its runs."""
+    return [FLAGS[flag][1] for flag in view.flags if flag != "could_not_reproduce"]
 
 
 def facts(view: ClaimView) -> dict[str, str]:
@@ -33,6 +43,7 @@ def facts(view: ClaimView) -> dict[str, str]:
         "baseline": _listed(title for row in rows for title in row.baseline.titles),
         "hardware": _listed(row.hardware for row in rows),
         "metric": _listed(f"{r.metric} ({r.direction} is better)" for r in rows if r.metric),
+        "made by": _listed(view.authors),
     }
     if len(ratios) > 1:
         wins = f"better in {sum(ratio > 1 for ratio in ratios):,} of {len(rows):,}"
@@ -42,15 +53,16 @@ def facts(view: ClaimView) -> dict[str, str]:
 
 def summary(view: ClaimView) -> str:
     known = facts(view)
-    if view.figure is None:
-        return figure(view)
-    return f"{figure(view)}: {known['claimed']} against {known['baseline']}, on {known['hardware']}"
+    sides = ""
+    if view.figure is not None:
+        sides = f": {known['claimed']} against {known['baseline']}, on {known['hardware']}"
+    return "; ".join([figure(view) + sides, *cautions(view)])
 
 
 def cells(view: ClaimView) -> list[list[str]]:
     """One line under HEADER for each row."""
     return [
-        [name, _value(row.claimed, row), _value(row.baseline, row), times(row.speedup)]
+        [name, *_values(row), times(row.speedup)]
         for name, row in zip(_names(view.rows), view.rows, strict=True)
     ]
 
@@ -89,10 +101,13 @@ def _names(rows: list[ClaimRow]) -> list[str]:
     ]
 
 
-def _value(side: ClaimSide, row: ClaimRow) -> str:
-    if side.value is None:
-        return "–"
-    return quantity(side.value, row.unit) + (f" (n={len(side.runs)})" if len(side.runs) > 1 else "")
+def _values(row: ClaimRow) -> list[str]:
+    sides = row.claimed, row.baseline
+    texts = told_apart((side.value for side in sides), row.unit)
+    return [
+        texts[side.value] + (f" (n={len(side.runs)})" if side.value and side.runs[1:] else "")
+        for side in sides
+    ]
 
 
 def _markdown(view: ClaimView) -> str:
@@ -100,7 +115,9 @@ def _markdown(view: ClaimView) -> str:
         markdown_row(HEADER),
         "|---|--:|--:|--:|",
         *(markdown_row(map(markdown, row)) for row in cells(view)),
-        markdown_row(["**Geometric mean**", "", "", f"**{times(view.figure)}**"]),
+        markdown_row(
+            [f"**Geometric mean{markdown(_dispute(view))}**", "", "", f"**{times(view.figure)}**"]
+        ),
     ]
     blocks = [
         *(f"> Warning: {markdown(notice)}" for notice in view.notices),
@@ -132,7 +149,7 @@ def _latex(view: ClaimView) -> str:
             r"\hline",
             *map(line, cells(view)),
             r"\hline",
-            line(["Geometric mean", "", "", times(view.figure)]),
+            line([f"Geometric mean{_dispute(view)}", "", "", times(view.figure)]),
             r"\hline",
             r"\end{tabular}",
             r"\end{table}",

@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from kistore.ranking.measurement import NANOSECONDS_IN
+from kistore.manifests.units import NANOSECONDS_IN, unit_of
 
 if TYPE_CHECKING:
     from kistore.views.placings import Placing, Primary, Rival
     from kistore.views.records import RunView
+    from kistore.views.search import FoundRun
 
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 _BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"))
 _RATE_SCALES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 _TINY = 0.1
-_SYMBOLS = {
-    "x": "×",
-    "gb_per_s": "GB/s",
-    "tflops": "TFLOPS",
-    "gflops": "GFLOPS",
-    "mb_per_s": "MB/s",
-    "kib": "KiB",
-    "mib": "MiB",
-    "gib": "GiB",
-    "percent": "%",
-    "tokens_s": "tokens/s",
-}
+_MOST_EXTRA_DIGITS = 12
 
 
 def scale_of(value: float, unit: str) -> tuple[float, str]:
@@ -39,25 +31,52 @@ def scale_of(value: float, unit: str) -> tuple[float, str]:
     if unit == "bytes_per_s":
         step, prefix = next((s for s in _RATE_SCALES if abs(value) >= s[0]), (1, ""))
         return step, f"{prefix}B/s"
-    name = _SYMBOLS.get(unit, unit).replace("_per_second", "/s").replace("_per_s", "/s")
-    return 1, name
+    return 1, unit_of(unit).symbol
 
 
-def number(value: float) -> str:
+def number(value: float, extra: int = 0) -> str:
     """Two decimals under 10, else one; digits enough to show a tiny value is not zero."""
     if 0 < abs(value) < _TINY or abs(value) >= 1e15:
-        return f"{value:.3g}"
-    return f"{value:.2f}" if abs(value) < 9.995 else f"{value:.1f}"
+        return f"{value:.{3 + extra}g}"
+    return f"{value:.{extra + (2 if abs(value) < 9.995 else 1)}f}"
 
 
-def quantity(value: float, unit: str | None) -> str:
+def quantity(value: float, unit: str | None, extra: int = 0) -> str:
+    """`extra` is how many more digits than usual."""
     step, name = scale_of(value, unit or "")
-    shown = f"{value:.0f}" if name == "B" else number(value / step)
+    shown = f"{value:.{extra}f}" if name == "B" else number(value / step, extra)
     return f"{shown} {name}".strip()
 
 
 def quantity_if_any(value: float | None, unit: str | None) -> str:
     return "–" if value is None else quantity(value, unit)
+
+
+def told_apart(values: Iterable[float | None], unit: str | None) -> dict[float | None, str]:
+    """Each value as text, with as many digits as it takes for different ones to read so."""
+    extra = {value: 0 for value in values if value is not None}
+    texts = {value: quantity(value, unit) for value in extra}
+    for _ in range(_MOST_EXTRA_DIGITS):
+        uses = Counter(texts.values())
+        if not (alike := [value for value, text in texts.items() if uses[text] > 1]):
+            break
+        for value in alike:
+            extra[value] += 1
+            texts[value] = quantity(value, unit, extra[value])
+    return dict([(None, "–"), *texts.items()])
+
+
+def found_values(runs: Iterable[FoundRun]) -> dict[str, str]:
+    """By digest, for a list of runs from several groups."""
+    groups: dict[tuple[str, str, str | None], list[FoundRun]] = {}
+    for run in runs:
+        groups.setdefault((run.workload, run.hardware, run.unit), []).append(run)
+    return {
+        run.digest: texts[run.value]
+        for (_, _, unit), members in groups.items()
+        for texts in [told_apart((run.value for run in members), unit)]
+        for run in members
+    }
 
 
 def spread(value: float, low: float | None, high: float | None, unit: str | None) -> str:
@@ -66,27 +85,32 @@ def spread(value: float, low: float | None, high: float | None, unit: str | None
         return ""
     step, _ = scale_of(value, unit or "")
     half = (high / 2 - low / 2) / step
-    # Two decimals would show a wide interval around a tiny value as none at all.
-    return f"±{half:.2g}" if 0 < abs(value / step) < _TINY else f"±{half:.2f}"
+    # Two decimals would show a narrow interval, or one around a tiny value, as none at all.
+    return f"±{half:.2g}" if half < 0.005 or 0 < abs(value / step) < _TINY else f"±{half:.2f}"
 
 
 def statistic_of(primary: Primary) -> str:
     return f"{primary.statistic} of {primary.samples}" if primary.samples else primary.statistic
 
 
-def with_spread(primary: Primary) -> str:
-    margin = spread(primary.value, primary.low, primary.high, primary.unit)
-    return f"{quantity(primary.value, primary.unit)} {margin}".strip()
+def with_spread(primary: Primary, rivals: Iterable[float] = ()) -> str:
+    """With digits enough to tell it from the `rivals` that are shown with it."""
+    value = told_apart([primary.value, *rivals], primary.unit)[primary.value]
+    return f"{value} {spread(primary.value, primary.low, primary.high, primary.unit)}".strip()
 
 
-def headline(primary: Primary) -> str:
-    return f"{with_spread(primary)} · {statistic_of(primary)}"
+def headline(primary: Primary, rivals: Iterable[float] = ()) -> str:
+    return f"{with_spread(primary, rivals)} · {statistic_of(primary)}"
 
 
 def times(ratio: float | None) -> str:
+    """Only a ratio of 1 reads as 1."""
     if ratio is None:
         return "–"
-    return f"{ratio:.2g}×" if ratio < 0.01 else f"{ratio:,.2f}×"
+    if ratio < 0.01:
+        return f"{ratio:.2g}×"
+    decimals = next((n for n in range(2, 9) if round(ratio, n) != 1), 2)
+    return f"{ratio:,.{decimals}f}×"
 
 
 def advantage(speedup: float | None, unit: str | None, direction: str) -> str:
@@ -113,10 +137,10 @@ def place(rank: int | None, size: int, excluded: list[str]) -> str:
     return f"rank {rank} of {size}" if rank else f"not ranked: {', '.join(excluded)}"
 
 
-def standing_lines(run: Placing | RunView) -> list[str]:
+def standing_lines(run: Placing | RunView, rivals: Iterable[float] = ()) -> list[str]:
     standing = place(run.rank, run.group_size, run.excluded)
     if run.primary is None:
         return [standing]
     if run.baseline and run.rank:
         standing += f" · {against(run.baseline, run.primary)}"
-    return [headline(run.primary), standing]
+    return [headline(run.primary, rivals), standing, *run.caveats]

@@ -68,6 +68,8 @@ def alerts(view: RecordView) -> list[str]:
         if view.stale:
             day = view.observed_at[:10]
             found.append(f"Stale: observed on {day}, over {STALE_AFTER.days} days ago.")
+    if isinstance(view, RunView):
+        found += view.caveats
     absent = [role for role, part in view.parts.items() if part.spec is None]
     if absent:
         found.append(f"Missing from the store: its {' and '.join(absent)}.")

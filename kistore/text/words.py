@@ -7,30 +7,13 @@ from collections.abc import Iterable
 # Controls, line separators, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#@!$]")
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "{": r"\textbraceleft{}",
-    "}": r"\textbraceright{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\textquotedbl{}",
-    "@": "{@}",
-    "[": "{[}",
-    "]": "{]}",
-    "µ": r"\textmu{}",
-    "±": r"\textpm{}",
-    "×": r"\texttimes{}",
-    "·": r"\textperiodcentered{}",
-} | {character: f"\\{character}" for character in "#$%&_"}
 
 # Each flag of a ranked run: its mark in a table, and what it means.
 FLAGS = {
     "could_not_reproduce": ("!", "a verifier could not reproduce it"),
     "correctness_unchecked": ("*", "correctness unchecked"),
     "protocol_unknown": ("?", "protocol unknown"),
+    "direction_assumed": ("^", "lower is assumed to be better"),
 }
 
 
@@ -56,10 +39,6 @@ def flagged(text: str, flags: Iterable[str]) -> str:
 def markdown_row(cells: Iterable[str]) -> str:
     """`cells` are Markdown already."""
     return f"| {' | '.join(cells)} |"
-
-
-def latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in plain(text))
 
 
 def as_text(value: object) -> str:

@@ -51,10 +51,13 @@ class Rulings:
         specs = [s.spec for s in self.removals]
         self.retracted = {spec["subject"] for spec in specs if spec["type"] == "retracted"}
         self.retracted |= {d for d in self.imports_in_force if "retraction" in imported[d]}
-        self.replacements = _acyclic(
-            [(spec["subject"], spec["replacement"]) for spec in specs if "replacement" in spec]
-            + [(d, to) for d in self.imports_in_force if (to := imported[d].get("supersededBy"))]
-        )
+        signed = [(spec["subject"], spec["replacement"]) for spec in specs if "replacement" in spec]
+        unsigned = [
+            (d, to) for d in self.imports_in_force if (to := imported[d].get("supersededBy"))
+        ]
+        # Any writer can close a cycle with a label, which must not bring a run back.
+        standing_labels = _acyclic(signed + unsigned) if trust.state == "none" else dict(unsigned)
+        self.replacements = standing_labels | _acyclic(signed)
 
     @property
     def _policies(self) -> list[Json]:

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 Code = Literal[
+    "CACHE",
     "DIGEST_MISMATCH",
     "LAPSED",
     "MISPLACED",
+    "MISSING_ARTIFACT",
     "NOT_CANONICAL",
+    "NOT_SEEN",
     "PACK",
     "POLICY_FORK",
     "POLICY_INERT",
@@ -28,6 +31,7 @@ Code = Literal[
 ]
 
 FROM_LATER_VERSIONS = frozenset({"UNKNOWN_FIELD", "UNKNOWN_KIND"})
+_NEVER_FAULTS = frozenset({"CACHE", "LAPSED", "MISSING_ARTIFACT", "NOT_SEEN"})
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Verification:
 def verdict(
     objects: int, found: Iterable[Fault], missing: Iterable[str], tolerated: frozenset[str]
 ) -> Verification:
+    tolerated |= _NEVER_FAULTS
     ordered = sorted(set(found), key=lambda item: (item.path, item.code, item.message))
     faults = [item for item in ordered if item.code not in tolerated]
     notices = [item for item in ordered if item.code in tolerated]

@@ -29,7 +29,9 @@ class ClaimRow(GroupHead):
 class ClaimView(RecordView):
     """`figure` is None unless every run is in the store and every row has a speed-up.
 
-    `evidence` is that of the weakest run.
+    `evidence` is that of the weakest run, and `flags` are those of any run. `disputed_by` are the
+    verifiers who could not reproduce it, or a run of it. `sources` published its runs; `authors`
+    made the claim.
     """
 
     aggregation: str
@@ -37,3 +39,6 @@ class ClaimView(RecordView):
     rows: list[ClaimRow]
     evidence: str
     notices: list[str]
+    flags: list[str]
+    disputed_by: list[str]
+    authors: list[str]

@@ -44,3 +44,4 @@ class Comparison:
     comparable: bool
     runs: list[ComparedRun]
     differences: list[Difference]
+    caveats: list[str]

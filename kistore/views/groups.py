@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
-from kistore.ranking.measurement import Direction
+from kistore.manifests.units import Direction
 
 
 @dataclass(frozen=True)
 class GroupHead:
-    """What the runs of a group share. The key is None until the workload is in the store."""
+    """What the runs of a group share. The key is None until the workload is in the store.
+
+    `caveats` say what its ranking assumes, or owes to a relabel.
+    """
 
     comparison_key: str | None
     title: str
@@ -20,3 +23,4 @@ class GroupHead:
     statistic: str | None
     unit: str | None
     direction: Direction
+    caveats: list[str]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kistore.ranking.measurement import Direction
+from kistore.manifests.units import Direction
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Rival:
 
 @dataclass(frozen=True)
 class Placing:
-    """Where a run stands in its group."""
+    """Where a run stands in its group. `caveats` qualify its rank."""
 
     digest: str
     title: str
@@ -40,3 +40,4 @@ class Placing:
     group_size: int
     baseline: Rival | None
     excluded: list[str]
+    caveats: list[str]

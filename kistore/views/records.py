@@ -62,7 +62,7 @@ class RecordView:
 
 @dataclass(frozen=True)
 class RunView(RecordView):
-    """`group_size` counts ranked runs. `excluded` says why this one has no rank."""
+    """`group_size` counts ranked runs. `excluded` explains no rank; `caveats` qualify a rank."""
 
     status: str
     observed_at: str
@@ -81,6 +81,7 @@ class RunView(RecordView):
     flags: list[str]
     notices: list[str]
     replacement: str | None
+    caveats: list[str]
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,10 @@ class ServingRunView(RecordView):
 
 @dataclass(frozen=True)
 class Citation:
-    """`text` is the citation in `format`; the other fields are what it was made from."""
+    """`text` is the citation in `format`; the other fields are what it was made from.
+
+    Where the store has no address, `permalink` is the bare path of the page, and `text` omits it.
+    """
 
     digest: str
     commit: str | None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kistore.ranking.measurement import Direction
+from kistore.manifests.units import Direction
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,16 @@ class VanishedBenchmark:
 
 
 @dataclass(frozen=True)
+class Relabelled:
+    """An object whose label was changed in `commit`, after the one that the check starts from."""
+
+    digest: str
+    title: str
+    commit: str | None
+    changes: list[str]
+
+
+@dataclass(frozen=True)
 class CheckResult:
     """`since` and `commit` are commits of the store. `threshold` is a fraction."""
 
@@ -53,3 +63,5 @@ class CheckResult:
     improvements: list[CheckedBenchmark]
     unchanged: list[CheckedBenchmark]
     vanished: list[VanishedBenchmark]
+    relabelled: list[Relabelled]
+    caveats: list[str]

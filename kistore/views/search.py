@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kistore.ranking.measurement import Direction
+from kistore.manifests.units import Direction
 from kistore.views.groups import GroupHead
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kistore.manifests.canonical import Json
-from kistore.ranking.measurement import Direction
+from kistore.manifests.units import Direction
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ from kistore.query.search.facets import of_part
 from kistore.query.search.finding import found_run
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
-from kistore.text.quantities import quantity_if_any, rank_among
+from kistore.ranking.measurement import metric_from_key
+from kistore.text.quantities import rank_among, told_apart
 from kistore.trust.evidence import LEVELS
 
 INDEX_PATH = "search.json"
@@ -61,11 +62,13 @@ def index_pieces(snapshot: Snapshot, runs: Iterable[str]) -> Iterator[bytes]:
 def run_entries(standings: Standings) -> Iterator[str]:
     """The JSON of each run of a group, in the order that a search lists them."""
     standings.look_up()
+    metric = metric_from_key(standings.group.metric)
+    values = told_apart((run.value for run in standings.listed()), metric and metric.unit)
     for run in standings.listed():
-        yield _as_json(_run_entry(standings, run))
+        yield _as_json(_run_entry(standings, run, values[run.value]))
 
 
-def _run_entry(standings: Standings, run: RunRow) -> Json:
+def _run_entry(standings: Standings, run: RunRow, value: str) -> Json:
     """The cells of its row, facets of its own, and the keys of its parts."""
     snapshot, group = standings.snapshot, standings.group
     found, label = found_run(standings, run), snapshot.label(run.digest)
@@ -77,7 +80,7 @@ def _run_entry(standings: Standings, run: RunRow) -> Json:
             found.implementation_title,
             found.workload_title,
             found.hardware,
-            quantity_if_any(found.value, found.unit),
+            value,
             rank_among(found.rank, found.group_size),
             found.evidence,
         ],

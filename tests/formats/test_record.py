@@ -8,7 +8,6 @@ import cbor2
 import pytest
 
 from kistore import InputError, Store, StoreError, UsageError
-from kistore.formats.harness.units import known_unit
 from kistore.ranking.statistics import mean_interval, median_interval, t_above
 from tests.support import assert_sound, cli, commit_all, git
 
@@ -105,8 +104,9 @@ def test_a_misspelt_option_is_named(store):
         ("TFLOP/s", 2, (2, "tflops")),
     ],
 )
-def test_units_convert_exactly(text, value, expected):
-    assert (known_unit(text).convert(value), known_unit(text).name) == expected
+def test_units_convert_exactly(store, text, value, expected):
+    primary = store.record("op", {}, "mine", [value], unit=text, hardware="H100").primary
+    assert (primary.value, primary.unit) == expected
 
 
 def test_intervals_match_the_tables():

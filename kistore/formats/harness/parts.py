@@ -11,7 +11,7 @@ from kistore.formats.harness.result import Machine, Result
 from kistore.formats.options import Options
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, present
-from kistore.manifests.naming import fitted, slug, token
+from kistore.manifests.naming import fitted, loses_letters, slug, token
 
 if TYPE_CHECKING:
     from kistore.formats.probe.common import Probed
@@ -119,6 +119,7 @@ def _described(contender: Contender, options: Options) -> _Described:
     project = contender.project or ("unnamed" if at else None)
     label = present(
         name=slug(name),
+        aliases=[fitted(name, 200)] if loses_letters(name) else None,
         title=fitted(f"{symbol} @ {at}" if at else symbol, 200),
         labels={"role": "baseline"} if name == options.baseline else None,
         project=project and fitted(project, 200),

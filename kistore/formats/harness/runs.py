@@ -11,12 +11,13 @@ from kistore.formats.harness.measures import Unmeasured, measures_of
 from kistore.formats.harness.parts import Contender, Parts
 from kistore.formats.harness.result import Result
 from kistore.formats.harness.times import in_zone, parse_time
-from kistore.formats.harness.units import unit_named
 from kistore.formats.options import Options
 from kistore.manifests import instants, kinds
 from kistore.manifests.canonical import Json, present
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
 from kistore.manifests.naming import fitted, token
+from kistore.manifests.units import stored_unit
+from kistore.ranking.measurement import Metric
 
 # --by takes these also of a format that names its implementations itself.
 _WORDS_FOR_IMPLEMENTATION = ("provider", "implementation", "command")
@@ -28,6 +29,7 @@ class Runs:
         self._parts = Parts(options, batch)
         self._seen_parameters: set[str] = set()
         self._seen_implementations: set[str] = set()
+        self._seen_metrics: set[Metric] = set()
 
     def add(self, result: Result) -> None:
         self._refuse_unstated(result)
@@ -60,6 +62,14 @@ class Runs:
         if baseline := self._options.baseline:
             _refuse_unseen("--baseline", "implementation", baseline, self._seen_implementations)
 
+    def warn_of_unused_direction(self) -> None:
+        wanted = self._options.direction
+        if wanted and not any(metric.direction == wanted for metric in self._seen_metrics):
+            self._batch.warnings.append(
+                f"--direction {wanted} changed nothing: it applies only to a harness's results in "
+                "a unit whose direction is unknown"
+            )
+
     def _refuse_unstated(self, result: Result) -> None:
         options = self._options
         facts = {
@@ -77,12 +87,14 @@ class Runs:
         try:
             if not (unit := result.unit or self._options.unit):
                 return {}
-            measures = measures_of(result, converted := unit_named(unit))
+            converted = stored_unit(unit)
+            measures = measures_of(result, converted, self._options.direction)
         except Unmeasured as error:
             if result.status != "passed":
                 return {}
             self._batch.skip(result, str(error))
             return None
+        self._seen_metrics.add(measures.metric)
         for dropped in measures.dropped:
             self._batch.skip(
                 f"{result}: {dropped}", "not a finite number; the rest of it is stored"

@@ -39,6 +39,8 @@ _SUBMISSION = (
 )
 _ENVELOPE = ("apiVersion", "kind", "spec")
 _OWNED = ("manifest", "projectSlug")
+# Any field that one of these shapes can start with.
+FIELDS = (*_ENVELOPE, "metadata", *_BUNDLE, *_SUBMISSION, *_OWNED)
 
 
 def matches(document: Any) -> bool:

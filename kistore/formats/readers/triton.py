@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Result
-from kistore.formats.harness.units import known_unit
 from kistore.formats.inputs import Input
 from kistore.formats.tables.cells import Cell, Table
 from kistore.formats.tables.header import header_of
 from kistore.formats.tables.numbers import Numbers, is_number, is_whole
 from kistore.formats.tables.parsing import read_table
 from kistore.manifests.breach import quoted
+from kistore.manifests.units import ANY_METRIC, stored_unit, unit_of
 
 _LACKING = "has no header row of x and series names with numbers below it"
 # The label may have brackets of its own, as in "Triton (Time (ms))".
@@ -86,10 +86,15 @@ def _is_header(cells: list[str], below: list[str]) -> bool:
 def _series(title: str) -> _Series:
     if found := _LABELLED.fullmatch(title):
         label = (found[3] or found[2]).strip()
-        if not label or known_unit(label):
+        if not label or _is_unit(label):
             return _Series(found[1], label or None, is_labelled=True)
     # Any other bracket may be what tells two series apart, as in "Triton (FP8)".
     return _Series(title)
+
+
+def _is_unit(label: str) -> bool:
+    name, metric, _ = stored_unit(label)
+    return metric != ANY_METRIC or name == "percent" or unit_of(name).direction == "higher"
 
 
 def _labelled_from(columns: list[_Series]) -> int | None:

@@ -10,6 +10,7 @@ from kistore.manifests.breach import quoted
 
 def read_table(source: Input, batch: Batch, is_header: HeaderTest, lacking: str) -> Table:
     """`lacking` is the refusal of a file with no such header."""
+    source.refuse_if_too_large()
     text = list(source.lines())
     if not any(line.strip() for line in text):
         raise source.refuse("is empty")

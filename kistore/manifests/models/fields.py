@@ -12,6 +12,7 @@ from pydantic import AfterValidator, ConfigDict, PlainValidator, StringConstrain
 from typing_extensions import TypedDict
 
 from kistore.manifests.canonical import MAX_SAFE_INTEGER
+from kistore.manifests.units import NANOSECONDS_IN
 
 _TOKEN = r"^[a-z][a-z0-9_]*$"
 _NAME = r"^[a-z0-9][a-z0-9._-]*$"
@@ -33,7 +34,6 @@ PATTERN_MEANINGS = {
 }
 
 _DURATION = re.compile(r"([0-9]{1,400}(?:\.[0-9]{1,400})?)\s?(ns|us|µs|\u03bcs|ms|s)")
-_NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "\u03bcs": 10**3, "ms": 10**6, "s": 10**9}
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d+)?)?Z", re.ASCII)
 
 
@@ -90,7 +90,7 @@ def _duration(value: Any) -> int:
     if isinstance(value, str):
         if not (found := _DURATION.fullmatch(value)):
             raise ValueError('must be nanoseconds, or a duration like "0.008 ms" (ns, us, ms, s)')
-        exact = Fraction(found[1]) * _NANOSECONDS[found[2]]
+        exact = Fraction(found[1]) * NANOSECONDS_IN[re.sub("[µ\u03bc]", "u", found[2])]
         if exact.denominator != 1:
             raise ValueError("must be a whole number of nanoseconds")
         value = exact.numerator

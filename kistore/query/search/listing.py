@@ -1,9 +1,9 @@
 """Bringing the search index up to date with the rest of the cache."""
 
-import sqlite3
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+import apsw
 from pyroaring import BitMap
 
 from kistore.manifests import kinds
@@ -31,20 +31,20 @@ class _Listed(NamedTuple):
     entries: list[EntryRow]
 
 
-def update(db: sqlite3.Connection, progress: Progress) -> None:
+def update(db: apsw.Connection, progress: Progress) -> None:
     """Runs inside the caller's transaction."""
-    db.create_function("united", 2, _united)
+    db.create_scalar_function("united", _united, 2)
     _find_stale(db)
     gone = db.execute("SELECT position FROM stale CROSS JOIN listed USING (grp, run)").fetchall()
     _post(db, [(*facets.GONE, BitMap(position for (position,) in gone).serialize())])
     db.executemany("DELETE FROM listed WHERE position = ?", gone)
     # Runs that share parts get neighbouring positions, which is what makes the bitmaps small.
-    listing = db.execute(
+    db.execute(
         """INSERT INTO listed (grp, run) SELECT s.grp, s.run FROM stale s
            CROSS JOIN groups g ON g.id = s.grp CROSS JOIN runs r ON r.grp = s.grp AND r.id = s.run
            ORDER BY g.operation, s.grp"""
     )
-    count, last = listing.rowcount, listing.lastrowid or 0
+    count, last = db.changes(), db.last_insert_rowid()
     jobs = ((_read(db, after),) for after in range(last - count, last, _CHUNK))
     for done, (_, (texts, postings)) in enumerate(in_parallel(_rows, jobs)):
         progress("Indexing for search", done * _CHUNK, count)
@@ -56,7 +56,7 @@ def update(db: sqlite3.Connection, progress: Progress) -> None:
     schema.set_meta(db, "is_listed", True)
 
 
-def _find_stale(db: sqlite3.Connection) -> None:
+def _find_stale(db: apsw.Connection) -> None:
     """The runs that are new, and those whose label or any part has changed."""
     mark = "INSERT OR IGNORE INTO stale SELECT grp, id FROM"
     if (first := schema.get_meta(db, "unlisted_id")) is None:
@@ -74,7 +74,7 @@ def _find_stale(db: sqlite3.Connection) -> None:
         db.execute(f"{mark} runs WHERE grp IN (SELECT id FROM groups WHERE {column} IN touched)")
 
 
-def _read(db: sqlite3.Connection, after: int) -> _Listed:
+def _read(db: apsw.Connection, after: int) -> _Listed:
     runs = db.execute(
         """SELECT position, l.grp, digest, implementation, status, source, raw, moment
            FROM listed l CROSS JOIN runs r ON r.grp = l.grp AND r.id = l.run
@@ -128,7 +128,7 @@ def _rows(listed: _Listed) -> tuple[list[tuple[str, bytes]], list[Posting]]:
     return texts, [(*facet, BitMap(runs).serialize()) for facet, runs in postings.items()]
 
 
-def _post(db: sqlite3.Connection, postings: list[Posting]) -> None:
+def _post(db: apsw.Connection, postings: list[Posting]) -> None:
     db.executemany(
         "INSERT INTO postings VALUES (?, ?, ?) "
         "ON CONFLICT (field, term) DO UPDATE SET runs = united(runs, excluded.runs)",
@@ -136,7 +136,7 @@ def _post(db: sqlite3.Connection, postings: list[Posting]) -> None:
     )
 
 
-def _united(old: bytes, new: bytes) -> bytes:
+def _united(old: Any, new: Any) -> bytes:
     both = BitMap.deserialize(old) | BitMap.deserialize(new)
     both.run_optimize()
     return both.serialize()

@@ -1,11 +1,11 @@
 """Reading the search index: sets of runs, as bitmaps of their positions in it."""
 
 import re
-import sqlite3
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+import apsw
 from pyroaring import BitMap
 
 from kistore.query.runs import GROUP_ORDER, RunRow
@@ -20,7 +20,7 @@ TOKEN = re.compile(r"(?<![0-9])[0-9]*+[a-z][a-z0-9]*")
 class Postings:
     """Each `test` is SQL of our own; whatever came from a user goes in `values`."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: apsw.Connection) -> None:
         assert get_meta(db, "is_listed"), "whoever searches must ask for the cache with `searches`"
         self._db = db
 
@@ -32,7 +32,7 @@ class Postings:
     def _union(self, query: str, *values: Any) -> BitMap:
         found = BitMap()
         for (runs,) in self._db.execute(query, values):
-            found |= _bitmap(runs)
+            found |= BitMap.deserialize(runs)
         return found
 
     def where(self, field: str, test: str, *values: Any) -> BitMap:
@@ -45,7 +45,7 @@ class Postings:
     def terms(self, field: str) -> list[Any]:
         """The values that any run has for a field."""
         rows = self._db.execute("SELECT term, runs FROM postings WHERE field = ?", (field,))
-        return [term for term, runs in rows if self.all.intersect(_bitmap(runs))]
+        return [term for term, runs in rows if self.all.intersect(BitMap.deserialize(runs))]
 
     def fields(self, start: str) -> list[str]:
         query = "SELECT DISTINCT field FROM postings WHERE field GLOB ?"
@@ -80,22 +80,18 @@ class Postings:
         """`runs` in shares, in the order of `rank`."""
         query, left = "SELECT runs FROM postings WHERE field = 'operation' ORDER BY term", len(runs)
         for (all_of_it,) in self._db.execute(query) if left else ():
-            if share := runs & _bitmap(all_of_it):
+            if share := runs & BitMap.deserialize(all_of_it):
                 yield share
                 if not (left := left - len(share)):
                     return
 
     def groups(self, runs: BitMap) -> list[tuple[int, str, int]]:
         """Each group that holds some of `runs`, in order: its id, its workload, and how many."""
-        return self._db.execute(
-            f"""SELECT id, workload, size FROM (
+        return list(
+            self._db.execute(
+                f"""SELECT id, workload, size FROM (
                     SELECT grp, count(*) AS size FROM listed WHERE position {AMONG} GROUP BY grp
                 ) CROSS JOIN groups ON id = grp ORDER BY {GROUP_ORDER}""",
-            (as_list(runs),),
-        ).fetchall()
-
-
-def _bitmap(cell: object) -> BitMap:
-    if not isinstance(cell, bytes):
-        raise ValueError("the search index is damaged")
-    return BitMap.deserialize(cell)
+                (as_list(runs),),
+            )
+        )

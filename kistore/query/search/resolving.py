@@ -48,6 +48,7 @@ def _standing(matches: Matches) -> list[tuple[int, str]]:
     """The groups in which a match still stands, with their workloads."""
     gone = filter(None, map(matches.judge.snapshot.stored, matches.judge.removed))
     doubtful = {stored.group for stored in gone}
+    doubtful.update(matches.judge.snapshot.column("SELECT grp FROM runs WHERE impossible"))
     return [
         (group, workload)
         for group, workload in matches.groups()

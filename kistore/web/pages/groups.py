@@ -6,6 +6,7 @@ from kistore.query import lookups
 from kistore.query.cohorts import cohort
 from kistore.query.history import history_of
 from kistore.query.rankings import group_view
+from kistore.text.quantities import told_apart
 from kistore.web import charts
 from kistore.web.pages.visit import PAGE_SIZE, Visit
 
@@ -42,6 +43,10 @@ def cohort_page(visit: Visit, digits: str) -> bytes:
         runs=found.runs[window],
         excluded=found.excluded[window],
         widest=max(map(abs, barred), default=0) or 1,
+        values={
+            metric.name: told_apart((r.values.get(metric.name) for r in found.runs), metric.unit)
+            for metric in found.metrics
+        },
         plot=charts.frontier_plot(found),
         pager=pager,
     )

@@ -39,7 +39,9 @@ def home(visit: Visit) -> bytes:
 def feed(visit: Visit) -> bytes:
     runs = _latest(visit, _RUNS_IN_FEED)
     times = [to_datetime(run.observed_at).isoformat() for run in runs]
-    identity = visit.base or "urn:kistore:feed"
+    # A live address is whatever the visitor typed, and every store may be at localhost:8000.
+    is_settled = visit.base and not visit.is_live
+    identity = visit.base if is_settled else f"urn:kistore:{lookups.store_identity(visit.snapshot)}"
     return visit.render("feed.xml", base=visit.base, identity=identity, runs=runs, times=times)
 
 

@@ -10,7 +10,7 @@ from kistore.query.refs import COHORT
 from kistore.storage.layout import KIND_IN
 from kistore.text.citations import citation
 from kistore.views.claims import ClaimView
-from kistore.views.records import RecordView, RunView, ServingRunView
+from kistore.views.records import Citation, RecordView, RunView, ServingRunView
 from kistore.web import charts
 from kistore.web.addresses import address, group_address, sibling
 from kistore.web.directory import Link
@@ -22,11 +22,9 @@ _CITATION_FORMATS = ("text", "bibtex", "markdown")
 
 def record_page(visit: Visit, folder: str, digits: str) -> bytes:
     view = visit.directory.view(KIND_IN[folder], PREFIX + digits)
-    permalink = visit.base + visit.path
     values: Json = {
         "view": view,
-        "citations": [citation(view, permalink, format) for format in _CITATION_FORMATS],
-        "has_base": bool(visit.base),
+        "citations": [_citations(visit, view, format) for format in _CITATION_FORMATS],
         "bundle": view.manifest and json.dumps(bundle_of(visit.snapshot, view), indent=2),
         "replacement": _replacement(visit, view),
         "pack": None,
@@ -42,6 +40,12 @@ def record_page(visit: Visit, folder: str, digits: str) -> bytes:
     elif view.kind in RANKED_KINDS:
         values |= results_of(visit, view)
     return visit.render("record.html", **values)
+
+
+def _citations(visit: Visit, view: RecordView, format: str) -> tuple[Citation, str | None]:
+    """A site that does not know its address also gives a text for the browser to fill it into."""
+    linked = citation(view, visit.base + visit.path, format)
+    return (linked, None) if visit.base else (citation(view, None, format), linked.text)
 
 
 def _replacement(visit: Visit, view: RecordView) -> Link | None:

@@ -30,9 +30,9 @@ for (const button of document.querySelectorAll("#verify")) {
 
 for (const citation of document.querySelectorAll(".citation")) {
   // A static page was built on another day, and perhaps without knowing its own address.
-  const { accessed, page } = citation.dataset;
+  const { accessed, page, linked } = citation.dataset;
   const today = new Date().toISOString().slice(0, 10);
-  let text = citation.textContent;
+  let text = linked ?? citation.textContent;
   for (const before of ["Accessed ", "urldate = {"]) text = text.replaceAll(before + accessed, before + today);
   citation.textContent = page ? text.replaceAll(page, () => new URL(".", location).href) : text;
 

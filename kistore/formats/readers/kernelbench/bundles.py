@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import cached_property
 
 from kistore.formats import hardware
-from kistore.formats.harness.units import DECIMALS
+from kistore.formats.harness.measures import DECIMALS
 from kistore.formats.node import Node
 from kistore.formats.readers.kernelbench.problem import Problem
 from kistore.formats.readers.kernelbench.values import Number, Tensor

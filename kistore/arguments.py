@@ -1,0 +1,65 @@
+"""Refusing an argument of the wrong type, before it can give a wrong answer."""
+
+import re
+from collections.abc import Callable
+from functools import wraps
+from inspect import getattr_static, isfunction, signature
+from typing import Any, ParamSpec, TypeVar
+
+from kistore.errors import UsageError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def checked(name: str, value: Any, expected: Any) -> Any:
+    """`value` as an `expected`. A 0 or NumPy's False is False, but "no" is not, nor is 2.0 a 2."""
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+    adapter = TypeAdapter(expected, config=ConfigDict(arbitrary_types_allowed=True))
+    try:
+        return adapter.validate_python(value, strict=isinstance(value, str | bytes | float))
+    except ValidationError as error:
+        cause = re.sub(r"^\w+ should", "must", error.errors()[0]["msg"])
+        raise UsageError(f"{name}: {cause} (found {value!r:.80})") from None
+
+
+def checking_arguments(cls: type[R]) -> type[R]:
+    """For each public method. Its module has `from __future__ import annotations`."""
+    for name in dir(cls):
+        member = getattr_static(cls, name)
+        if isinstance(member, staticmethod | classmethod) and not name.startswith("_"):
+            setattr(cls, name, type(member)(_checking(member.__func__)))
+        elif isfunction(member) and not name.startswith("_"):
+            setattr(cls, name, _checking(member))
+    return cls
+
+
+def _checking(method: Callable[P, R]) -> Callable[P, R]:
+    @wraps(method)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        bound = signature(method).bind(*args, **kwargs)
+        for name, value in bound.arguments.items():
+            hint = method.__annotations__.get(name, "Any")
+            # The rest are checked where they are used, and may be read only once.
+            if hint.startswith(("Any", "Iterable", "Mapping")):
+                continue
+            is_starred = bound.signature.parameters[name].kind.name == "VAR_POSITIONAL"
+            for item in value if is_starred else [value]:
+                if not _is_plainly(item, hint):
+                    valid = checked(name, item, eval(hint, method.__globals__))
+                    if type(valid) in (bool, int, float):
+                        bound.arguments[name] = valid
+        return method(*bound.args, **bound.kwargs)
+
+    return call
+
+
+def _is_plainly(value: Any, hint: str) -> bool:
+    """True of all that the command line passes: loading pydantic would double a query's time."""
+    if isinstance(value, list | tuple):
+        return "Sequence" in hint and all(_is_plainly(item, hint) for item in value)
+    if callable(value):
+        return hint.startswith(("Callable", "Progress"))
+    words = re.findall(r"\w+", re.sub("PathLike|Addable", "str", hint))
+    return ("None" if value is None else type(value).__name__) in words

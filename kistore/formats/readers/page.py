@@ -1,0 +1,155 @@
+"""A KernelIndex run page, saved as text or HTML; or any bundle with other text round it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from kistore.formats.batch import Batch, Origin
+from kistore.formats.context import Reading
+from kistore.formats.documents import json_at
+from kistore.formats.inputs import Input
+from kistore.formats.readers.manifests import FIELDS, read_document
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, dig, present
+from kistore.manifests.labels import RANK_AT_SOURCE
+from kistore.manifests.naming import fitted, own_slug
+
+_NAMES = "|".join(FIELDS)
+_OPENING = re.compile(rf'\{{\s*"(?:{_NAMES})"\s*:')
+_YAML = re.compile(rf"(?:\s*(?:#.*|%.*|---)\n)*\s*(?:-\s+)*(?:\{{|(?:{_NAMES}):\s)")
+_HTML = re.compile(
+    r"\s*(<!--.*?-->\s*)*<(!doctype|html|head|body|meta|div|main|pre)\b", re.I | re.S
+)
+_ONE_FILE_ARCHIVE = re.compile(r"From: <Saved by Blink>|MIME-Version:")
+
+# A page prints each name hard against its value, and a browser may wrap either.
+_FACTS = ("implementation", "project", "revision", "workload", "comparison key", "source")
+_IDENTITY = re.compile(
+    r"^\W*Identity\s+"
+    + "".join(rf"{name}\s*(.{{1,400}}?)\s*^ *" for name in _FACTS)
+    + r"(?:external id|sha256:)",
+    re.MULTILINE | re.DOTALL,
+)
+_KEY = re.compile(r"(?:comparison|cohort) key\s*sha256:")
+_PRINTED = re.compile(
+    r"(?:^ *(?:(?:run )?digest:?\s*)?|KernelIndex run \S+ )(sha256:\w+)(?=…|\.|(?:Copy)? *$)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_LINK = r"(?: ?<([^<>]+)>)?"
+_FOOT = re.compile(
+    rf"Published (\d{{4}}-\d\d-\d\d) · ([^·<]+?){_LINK}(?: · ([^·]+?))? ?All results for (.+?) ?→"
+)
+
+
+class _Found(NamedTuple):
+    document: Any
+    before: str
+    after: str
+
+
+def matches(source: Input) -> bool:
+    """Whether its start has markup, or a manifest and words outside it."""
+    head = source.head
+    if _HTML.match(head) or _ONE_FILE_ARCHIVE.match(head):
+        return True
+    if not ('"apiVersion"' in head and (opening := _OPENING.search(head))):
+        return False
+    if before := head[: opening.start()].strip():
+        return bool(before.strip("[")) and not _YAML.match(head)
+    # A clean file ends with its JSON, unless this is only the start of it.
+    _, _, after = head.rpartition("}")
+    return source.is_short and bool(re.match(r"\s*[^\s,\]\"]", after))
+
+
+def read(source: Input, reading: Reading) -> None:
+    for document, before, after in _documents(source, _visible_text(source)):
+        origin, found = Origin(source.name), Batch()
+        found.attached = reading.batch.attached
+        read_document(document, origin, found)
+        identity = _IDENTITY.search(before)
+        _refuse_other_digest(source, found, f"{before}\n{after}", is_run_page=bool(identity))
+        if identity and "run" in document:
+            _take_labels(found, document["run"]["spec"], identity, before, after, origin)
+        reading.batch.absorb(found)
+
+
+def _visible_text(source: Input) -> str:
+    text = source.text()
+    if _ONE_FILE_ARCHIVE.match(text):
+        from email import message_from_string, policy
+
+        body = message_from_string(text, policy=policy.default).get_body(("html", "plain"))
+        text = body.get_payload(decode=True).decode(errors="replace") if body else ""  # type: ignore[union-attr]
+    if _HTML.match(text):
+        from kistore.formats.html_text import text_of
+
+        text = text_of(text)
+    # A browser copies indentation as no-break spaces, and mail quotes it. Neither is in a string.
+    return re.sub(r"(?m)^[>\u00a0 ]+", "", text.replace("\r\n", "\n"))
+
+
+def _documents(source: Input, text: str) -> Iterator[_Found]:
+    documents, between, position = [], [], 0
+    while opening := _OPENING.search(text, position):
+        between.append(text[position : opening.start()])
+        document, position = json_at(source, text, opening.start())
+        documents.append(document)
+    between.append(text[position:])
+    if not documents:
+        raise source.refuse(
+            'holds no manifest. On a run\'s page, open "Show manifest" before you copy or save it'
+        )
+    if any('"apiVersion"' in rest for rest in between):
+        raise source.refuse("holds only a part of a manifest: copy it whole, from its first {")
+    return map(_Found, documents, between, between[1:])
+
+
+def _refuse_other_digest(source: Input, found: Batch, text: str, *, is_run_page: bool) -> None:
+    """Other text may print the digest of any object in the bundle, or that it points at."""
+    runs = found.digests(kinds.RUN, kinds.SERVING_RUN)
+    known = runs if is_run_page else [*runs, *found.items, *(to for to, _ in found.references)]
+    printed = _PRINTED.findall(_KEY.sub("", text))
+    if known and printed and not any(d.startswith(p.lower()) for d in known for p in printed):
+        raise source.refuse(
+            f"prints the digest {printed[0]}, but its manifest has the digest {known[0]}; "
+            "one of the two was changed, so save the page again"
+        )
+
+
+def _take_labels(
+    batch: Batch, run: Json, identity: re.Match[str], before: str, after: str, origin: Origin
+) -> None:
+    implementation, project, _, workload, _, source = map(_one_line, identity.groups())
+    head, foot = _one_line(before), _FOOT.search(_one_line(after))
+    published, _, url, licence, operation = foot.groups() if foot else [None] * 5
+    credit = present(
+        slug=dig(run, "sourceNative", "source") or own_slug(source, 100),
+        name=fitted(source, 200),
+        license=licence and fitted(licence, 200),
+        url=url.replace(" ", "") if url and url.startswith("https://") else None,
+    )
+    batch.label_all(list(batch.items), {"sources": [credit]}, origin)
+    rank = re.search(r"Rank (\d+) in its comparison group", head)
+    of_run = present(
+        publishedAt=published and f"{published}T00:00:00Z",
+        notes=rank and {RANK_AT_SOURCE: rank[1]},
+        retraction=_retraction(before),
+    )
+    batch.label_all(batch.digests(kinds.RUN), of_run, origin)
+    # The page has neither of these parts, so their labels wait for them.
+    titled = {"title": fitted(implementation, 200), "project": fitted(project, 200)}
+    batch.label(run["implementationDigest"], titled, origin)
+    title = " · ".join(filter(None, [operation, workload]))
+    batch.label(run["workloadDigest"], {"title": fitted(title, 200)}, origin)
+
+
+def _retraction(head: str) -> Json | None:
+    if found := re.search(r"^Retracted (\d{4}-\d\d-\d\d): *(.*)", head, re.MULTILINE):
+        return {"at": f"{found[1]}T00:00:00Z", "reason": fitted(found[2], 2000)}
+    # The page does not say by which run, and so this cannot be a supersession.
+    found = re.search(r"^Superseded by a corrected run", head, re.MULTILINE)
+    return {"reason": found[0]} if found else None
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

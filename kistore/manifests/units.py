@@ -1,0 +1,197 @@
+"""Units: how each is spelled, how large it is, and which way is better.
+
+A run holds its unit as a token. Tokens are in digests, so a spelling never changes its token; what
+a token means is looked up here each time, and so also holds for runs that were stored long ago.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from kistore.manifests.naming import token
+
+Direction = Literal["lower", "higher"]
+
+TIME = "time"
+# The metric of a value whose unit does not say what it is of.
+ANY_METRIC = "value"
+
+
+class Unit(NamedTuple):
+    """Units of one `dimension` convert by their `size`. `direction` is None if it is unknown."""
+
+    dimension: str
+    size: float
+    direction: Direction | None
+    symbol: str
+
+
+class StoredUnit(NamedTuple):
+    """What a spelling is stored as: its token, its usual metric, and what to multiply values by."""
+
+    name: str
+    metric: str = ANY_METRIC
+    factor: float = 1
+
+
+_DECIMAL = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
+_PREFIXES = _DECIMAL | {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+_NONE = {"": 1.0}
+_SECOND = 10**9
+
+# Tokens, prefixes, dimension, size, direction, and the symbol where it is not the token.
+_TABLE: list[tuple[str, dict[str, float], str, float, Direction | None, str]] = [
+    ("ps picosecond picoseconds", _NONE, TIME, 0.001, "lower", ""),
+    ("ns nsec nsecs nanosecond nanoseconds", _NONE, TIME, 1, "lower", ""),
+    ("us usec usecs microsecond microseconds", _NONE, TIME, 10**3, "lower", ""),
+    ("ms msec msecs millisecond milliseconds", _NONE, TIME, 10**6, "lower", ""),
+    ("s sec secs second seconds", _NONE, TIME, _SECOND, "lower", ""),
+    ("min mins minute minutes", _NONE, TIME, 60 * _SECOND, "lower", ""),
+    ("h hour hours", _NONE, TIME, 3600 * _SECOND, "lower", ""),
+    ("day days", _NONE, TIME, 86400 * _SECOND, "lower", ""),
+    ("b byte bytes", _PREFIXES, "bytes", 1, "lower", "B"),
+    ("bit bits", _PREFIXES, "bits", 1, "lower", "bit"),
+    ("cycle cycles clocks ticks", _DECIMAL, "cycles", 1, "lower", ""),
+    ("instruction instructions insns", _DECIMAL, "instructions", 1, "lower", ""),
+    ("alloc allocs allocation allocations mallocs", _NONE, "allocations", 1, "lower", ""),
+    ("op", _DECIMAL, "operations", 1, None, ""),
+    ("flop", _DECIMAL, "flop", 1, None, "FLOP"),
+    ("bps", _PREFIXES, "bits/time", 1 / _SECOND, "higher", "bit/s"),
+    ("flops", _DECIMAL, "flop/time", 1 / _SECOND, "higher", "FLOPS"),
+    ("ops", _DECIMAL, "operations/time", 1 / _SECOND, "higher", "OPS"),
+    ("iops", _DECIMAL, "io/time", 1 / _SECOND, "higher", "IOPS"),
+    ("ips", _DECIMAL, "ips", 1, "higher", "IPS"),
+    ("hz", _DECIMAL, "hz", 1, "higher", "Hz"),
+    ("qps", _DECIMAL, "queries/time", 1 / _SECOND, "higher", ""),
+    ("rps", _DECIMAL, "requests/time", 1 / _SECOND, "higher", ""),
+    ("pps", _DECIMAL, "packets/time", 1 / _SECOND, "higher", ""),
+    ("fps", _NONE, "frames/time", 1 / _SECOND, "higher", ""),
+    *((name, _NONE, name, 1, "higher", "") for name in ("tps", "tpm", "qpm", "rpm", "sps", "wps")),
+    *((name, _NONE, name, 1, "higher", "") for name in ("gups", "mlups", "gteps", "ipc")),
+    ("x speedup", _NONE, "speedup", 1, "higher", "×"),
+    ("percent", _NONE, "percent", 1, None, "%"),
+]
+_UNITS = {
+    prefix.lower() + name: Unit(
+        dimension, scale * size, direction, prefix + symbol if symbol else prefix + name
+    )
+    for names, prefixes, dimension, size, direction, symbol in _TABLE
+    for name in names.split()
+    for prefix, scale in prefixes.items()
+}
+# A token keeps no slash, so ops_ms is a rate only because ops are counted. cpu_ms is not one.
+_COUNTED = re.compile(
+    r"[kmg]?(op|it|iter|iteration|call|item|element|elem|req|request|query|queries|tok|token|sample"
+    r"|image|img|frame|pixel|row|record|event|msg|message|packet|txn|transaction|step|batch)s?"
+)
+
+# The times that a manifest's duration may be given in.
+NANOSECONDS_IN = {name: int(_UNITS[name].size) for name in ("ns", "us", "ms", "s")}
+
+
+def _is_time(word: str) -> bool:
+    return word in _UNITS and _UNITS[word].dimension == TIME
+
+
+def _is_amount(word: str) -> bool:
+    return bool(_COUNTED.fullmatch(word)) or (word in _UNITS and _UNITS[word].direction != "higher")
+
+
+@lru_cache(1024)
+def unit_of(name: str) -> Unit:
+    """What a stored token means."""
+    if name in _UNITS:
+        return _UNITS[name]
+    words = name.split("_")
+    for at, word in enumerate(words[1:], 1):
+        is_stated = words[at - 1] == "per"
+        if _is_time(word) and (is_stated or _is_amount(words[at - 1])):
+            return _rate(words[: at - is_stated], word, words[at + 1 :])
+    first, *rest = (word for word in words if word != "per" or len(words) == 1)
+    lead = _UNITS.get(first)
+    direction: Direction | None = None
+    if (
+        name.endswith("flops")
+        or (lead and lead.direction == "higher" and first != "x")
+        or (rest and rest[0] in ("cycle", "clock", "clk") and not _is_time(first))
+    ):
+        direction = "higher"
+    elif lead and lead.direction == "lower" and rest:
+        # min_score and h_index start as times do.
+        is_word = first in ("min", "h", "b") and not ("per" in words or _is_amount(rest[0]))
+        direction = None if is_word else "lower"
+    return Unit("_".join([first, *rest]), 1, direction, name.replace("_per_", "/"))
+
+
+def is_time(name: str) -> bool:
+    """Also of a time for each of something, as ms_token is."""
+    return _is_time(name.partition("_")[0]) and unit_of(name).direction == "lower"
+
+
+def _rate(top: list[str], time: str, further: list[str]) -> Unit:
+    """As in gb_per_s, ops_ms and tokens_s_gpu."""
+    name = "_".join(top)
+    amount = _UNITS.get(name) or Unit(name, 1, None, name.removeprefix("x_"))
+    if name.endswith("ops") and name in _UNITS:  # Here they are a count, not yet a rate.
+        amount = _UNITS.get(name[:-1], amount)._replace(symbol=name)
+    others = [word for word in further if word != "per"]
+    return Unit(
+        "/".join([amount.dimension, TIME, *others]),
+        amount.size / _UNITS[time].size,
+        "higher",
+        "/".join([amount.symbol, "s" if _UNITS[time].size == _SECOND else time, *others]),
+    )
+
+
+_PER_TIME = re.compile(r"(.+?)(?: ?/ ?|[ _]per[ _])([a-z]+)")
+_PER_CALL = re.compile(r"(.+?) ?/ ?(?:op|iter|iteration|call)")
+_METRICS = {
+    "x": "speedup",
+    "gbps": "bandwidth",
+    "mbps": "bandwidth",
+    "tps": "throughput",
+    "rps": "throughput",
+}
+
+
+@lru_cache(1024)
+def stored_unit(text: str) -> StoredUnit:
+    """From a unit as people write it. Times become nanoseconds; anything else keeps its size."""
+    spelled = unicodedata.normalize("NFKC", text).strip().replace("×", "x").replace("\u03bc", "u")
+    # Only their case tells bits from bytes, and a token has none.
+    spelled = re.sub(r"\b([KMGTP]i?)b\b", r"\1bit", spelled)
+    spelled = re.sub(r"\b([kKMGTP]i?B(?=ps|PS)|B(?=ps))..\b", r"\1/s", spelled)
+    if bits := re.fullmatch(r"([kKMGT])b(?:it)?/s", spelled):
+        return StoredUnit(f"{bits[1].lower()}bps", "bandwidth")
+    word = spelled.lower()
+    if per_call := _PER_CALL.fullmatch(word):
+        word = per_call[1]
+    if _is_time(word) and not word.startswith("day"):
+        return StoredUnit("ns", "latency", _UNITS[word].size)
+    if flops := re.fullmatch(r"([kmgtp]?)flop(?:s|s?/s(?:ec)?)", word):
+        return StoredUnit(f"{flops[1]}flops", "throughput")
+    if size := _size(word):
+        return StoredUnit(size, "memory")
+    rate = _PER_TIME.fullmatch(word)
+    if rate and rate[2] in ("s", "sec", "second"):
+        size = _size(rate[1])
+        return StoredUnit(f"{size or token(rate[1])}_per_s", "bandwidth" if size else "throughput")
+    if word in _METRICS:
+        return StoredUnit(word, _METRICS[word])
+    if word == "%":
+        return StoredUnit("percent")
+    name = token(spelled)
+    if unit_of(name).direction != "higher":  # The slash says what the token alone would not.
+        name = token(re.sub(r"/ ?([A-Za-z]+)", _per_if_time, spelled))
+    return StoredUnit(name)
+
+
+def _per_if_time(slash: re.Match[str]) -> str:
+    return f" per {slash[1]}" if _is_time(slash[1].lower()) else slash[0]
+
+
+def _size(word: str) -> str | None:
+    if word in ("b", "byte", "bytes"):
+        return "bytes"
+    return word if re.fullmatch(r"[kmgt]i?b", word) else None

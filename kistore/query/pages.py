@@ -1,0 +1,72 @@
+"""A SQLite file whose every page ends in a checksum, so that damage is an error and not an answer.
+
+SQLite checks only the structure of what it reads. A flipped bit in a value or an index passes that,
+so the check is made beneath it, where pages are read. The standard sqlite3 module cannot go there.
+"""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+_PAGE = 8192
+_CHECKSUM = 4
+_HEADER = 100
+# SQLite keeps its locks in the page at this offset, and never writes it.
+_LOCK_PAGE = 1 << 30
+_VFS_NAME = "kistore-checked"
+
+
+def _checksum(body: memoryview, offset: int) -> bytes:
+    """Seeded with its place, so that a page that was written elsewhere fails too."""
+    return zlib.crc32(body, offset // _PAGE + 1).to_bytes(_CHECKSUM)
+
+
+class _CheckedFile(apsw.VFSFile):  # type: ignore[misc]
+    def xRead(self, amount: int, offset: int) -> bytes:
+        data: bytes = super().xRead(amount, offset)
+        # The header is glanced at before its page is read whole.
+        if offset + amount <= _HEADER or not (data or offset):
+            return data
+        body = memoryview(data)[:-_CHECKSUM]
+        if len(data) != _PAGE or data[-_CHECKSUM:] != _checksum(body, offset):
+            raise apsw.CorruptError(f"page {offset // _PAGE + 1} fails its checksum")
+        return data
+
+    def xWrite(self, data: Any, offset: int) -> None:
+        body = memoryview(data)[:-_CHECKSUM]
+        super().xWrite(bytes(body) + _checksum(body, offset), offset)
+
+
+class _CheckedFiles(apsw.VFS):  # type: ignore[misc]
+    def xOpen(self, name: Any, flags: list[int]) -> apsw.VFSFile:
+        """Journals and the log have checksums of SQLite's own."""
+        is_database = flags[0] & apsw.SQLITE_OPEN_MAIN_DB
+        return (_CheckedFile if is_database else apsw.VFSFile)("", name, flags)
+
+
+_VFS = _CheckedFiles(_VFS_NAME, base="")
+
+
+def connect(path: Path, mode: str = "mode=rwc") -> apsw.Connection:
+    flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
+    return apsw.Connection(f"{path.as_uri()}?{mode}", flags, _VFS_NAME)
+
+
+def prepare_to_write(db: apsw.Connection) -> None:
+    db.execute(f"PRAGMA page_size = {_PAGE}")
+    db.reserve_bytes(reserve=_CHECKSUM)
+    # Or a page that is freed at once would never be written, and so have no checksum.
+    db.execute("PRAGMA secure_delete = ON").fetchall()
+
+
+def check_every_page(path: Path) -> None:
+    # Through SQLite, since closing a file of our own would drop this process's locks on it.
+    file = _CheckedFile("", str(path), [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READONLY, 0])
+    try:
+        for offset in range(0, file.xFileSize(), _PAGE):
+            if offset != _LOCK_PAGE:
+                file.xRead(_PAGE, offset)
+    finally:
+        file.xClose()
