@@ -18,8 +18,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--git-3", action="store_true", help="make repositories with sha256 and reftable"
+    )
+
+
 @pytest.fixture(scope="session", autouse=True)
-def fresh_machine(tmp_path_factory):
+def fresh_machine(tmp_path_factory, pytestconfig):
     """No git identity or setting, no agent, and this Python's kistore first on PATH."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
@@ -29,6 +35,9 @@ def fresh_machine(tmp_path_factory):
         config.write_text("[init]\ndefaultBranch = main\n[gc]\nautoDetach = false\n")
         patch.setenv("GIT_CONFIG_GLOBAL", str(config))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        if pytestconfig.getoption("--git-3"):
+            patch.setenv("GIT_DEFAULT_HASH", "sha256")
+            patch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
         patch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
         yield
 

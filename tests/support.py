@@ -205,6 +205,17 @@ def bundle(
     }
 
 
+def table(*rows, unit="us"):
+    """A CSV of runs, each as (name, implementation, value, day, commit). Its path."""
+    lines = [
+        f"{n},{who},{value},{unit},H100,2026-08-{day:02},{at}" for n, who, value, day, at in rows
+    ]
+    text = "\n".join(["name,implementation,value,unit,hardware,date,commit", *lines])
+    path = Path(f"{hashlib.sha256(text.encode()).hexdigest()[:8]}.csv").absolute()
+    path.write_text(text)
+    return path
+
+
 def digest_in(document, kind="BenchmarkRun"):
     (digest,) = (item.digest for item in Store.digest(document) if item.kind == kind)
     return digest

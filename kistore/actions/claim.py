@@ -9,7 +9,7 @@ from kistore.errors import AmbiguousError, InputError, NotFoundError, UsageError
 from kistore.formats.batch import Batch, Origin
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, present, short
-from kistore.manifests.limits import MAX_CLAIM_RUNS
+from kistore.manifests.limits import CLAIM_TOO_LARGE, MAX_CLAIM_RUNS
 from kistore.manifests.naming import default_name, fitted
 from kistore.query import refs
 from kistore.query.claims import flaw
@@ -77,10 +77,7 @@ def _chosen(
         claimed += sides[0]
         baseline += sides[1]
         if len(claimed) + len(baseline) > MAX_CLAIM_RUNS:
-            raise InputError(
-                f"a claim holds at most {MAX_CLAIM_RUNS:,} runs, its baseline's included, and this "
-                "one has more: make several, each of fewer operations, workloads or runs"
-            )
+            raise InputError(CLAIM_TOO_LARGE)
         if any(len({run.implementation for run in side}) > 1 for side in sides):
             mixed.append(group)
     if not claimed:

@@ -1,6 +1,7 @@
 """From what the user named to a batch: files, folders, standard input, or parsed documents."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,8 @@ from kistore.formats.folders import DOCUMENT_SUFFIXES, TABLE_SUFFIXES, inputs_in
 from kistore.formats.inputs import Input, open_input
 from kistore.formats.node import Node
 from kistore.formats.readers import manifests
+
+_OPENS_AS_JSON = re.compile(r"\s*(\[\s*)*\{")
 
 
 def read_all(given: Iterable[Any], reading: Reading) -> Batch:
@@ -90,7 +93,10 @@ def _document_format(document: Any) -> str:
 
 def _page_format(source: Input) -> str | None:
     is_data = source.suffix in (".jsonl", ".ndjson", ".yaml", ".yml", *TABLE_SUFFIXES)
-    return "page" if not is_data and registry.reader("page").matches(source) else None
+    is_all_json = _OPENS_AS_JSON.match(source.head) and source.head.rstrip()[-1:] in "}]"
+    if is_data or is_all_json:
+        return None
+    return "page" if registry.reader("page").matches(source) else None
 
 
 def _table_format(source: Input) -> str | None:

@@ -12,3 +12,7 @@ MAX_YAML_ALIASES = 100
 
 MANIFEST_TOO_LARGE = "a manifest is at most 1 MiB; attach bulky data as an artifact"
 NESTED_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+CLAIM_TOO_LARGE = (
+    f"a claim holds at most {MAX_CLAIM_RUNS:,} runs, its baseline's included: "
+    "make several, each of fewer operations, workloads or runs"
+)

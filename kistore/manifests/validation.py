@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 from kistore.errors import suggestion
 from kistore.manifests import kinds
 from kistore.manifests.breach import Breach, Location, explain, quoted, unknown_field
-from kistore.manifests.canonical import Json, canonical, digest_of
-from kistore.manifests.limits import MANIFEST_TOO_LARGE, MAX_MANIFEST_BYTES
+from kistore.manifests.canonical import Json, canonical, dig, digest_of
+from kistore.manifests.limits import CLAIM_TOO_LARGE, MANIFEST_TOO_LARGE, MAX_MANIFEST_BYTES
 from kistore.manifests.models import SPECS
 from kistore.manifests.models.receipt import Label, Metadata
 
@@ -77,7 +77,8 @@ def _refuse_oversize(document: Any, limit: int = MAX_MANIFEST_BYTES) -> None:
     except TypeError:
         return  # The schema names the value that cannot be written.
     if size > limit:
-        raise Breach((), MANIFEST_TOO_LARGE)
+        is_claim = dig(document, "kind") == kinds.CLAIM
+        raise Breach((), CLAIM_TOO_LARGE if is_claim else MANIFEST_TOO_LARGE)
 
 
 def _kind_of(document: Any) -> str:

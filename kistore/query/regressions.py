@@ -185,13 +185,15 @@ def _relabels(baselines: Baselines) -> list[Relabelled]:
     snapshot, found = baselines.snapshot, []
     for receipt in sorted(baselines.new_receipts):
         digests = [entry["digest"] for entry in dig(snapshot.spec(receipt), "entries") or ()]
-        for digest in snapshot.among("relabelled", digests) | _newly_owned(baselines, digests):
+        measured = _with_earlier_runs(baselines, digests)
+        for digest in snapshot.among("relabelled", digests) | measured:
             entries = sorted(snapshot.entries(digest), key=lambda e: (e.added, e.receipt))
             (own,) = (entry for entry in entries if entry.receipt == receipt)
             older = entries[: entries.index(own)]
             before = [e for e in entries if e in older or e.receipt not in baselines.new_receipts]
             was, now = current_label(before), current_label([*before, own])
             is_telling = any(fact(was) != fact(now) for fact in (project_of, role_of))
+            is_telling &= bool(before) or digest in measured
             if (own.replaces or is_telling) and (changes := list(_changed("", was, now))):
                 commit = snapshot.files.commit_adding(kinds.RECEIPT, receipt)
                 title = snapshot.title(digest, snapshot.kind(digest) or kinds.IMPLEMENTATION)
@@ -199,8 +201,8 @@ def _relabels(baselines: Baselines) -> list[Relabelled]:
     return sorted(found, key=lambda view: (view.title, view.digest))
 
 
-def _newly_owned(baselines: Baselines, digests: list[str]) -> set[str]:
-    """Implementations of earlier runs, whose first label moves those runs to another series."""
+def _with_earlier_runs(baselines: Baselines, digests: list[str]) -> set[str]:
+    """The implementations among them whose very first label can move runs to another series."""
     query = f"SELECT implementation, digest FROM runs WHERE implementation {AMONG}"
     rows = baselines.snapshot.db.execute(query, (as_list(digests),))
     return {implementation for implementation, run in rows if run not in baselines.added}

@@ -80,13 +80,16 @@ def found_values(runs: Iterable[FoundRun]) -> dict[str, str]:
 
 
 def spread(value: float, low: float | None, high: float | None, unit: str | None) -> str:
-    """Half the 95% interval, in the unit that `value` is shown in."""
+    """Half the 95% interval, in the unit that `value` is shown in unless that would read 0.00."""
     if low is None or high is None:
         return ""
-    step, _ = scale_of(value, unit or "")
-    half = (high / 2 - low / 2) / step
-    # Two decimals would show a narrow interval, or one around a tiny value, as none at all.
-    return f"±{half:.2g}" if half < 0.005 or 0 < abs(value / step) < _TINY else f"±{half:.2f}"
+    (step, name), half = scale_of(value, unit or ""), high / 2 - low / 2
+    if half / step >= 0.005 and not 0 < abs(value / step) < _TINY:
+        return f"±{half / step:.2f}"
+    own_step, own_name = scale_of(half, unit or "")
+    if half and own_name != name:
+        return f"±{float(f'{half / own_step:.2g}'):g}{own_name}"
+    return f"±{half / step:.2g}"
 
 
 def statistic_of(primary: Primary) -> str:

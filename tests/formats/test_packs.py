@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 from pathlib import Path
 
 import cbor2
@@ -7,6 +8,8 @@ from blake3 import blake3
 
 from kistore import InputError, Store
 from tests.support import EXPECTED, add, assert_sound, bundle, cli, digest_in, git
+
+RUN = EXPECTED[0]["run"]
 
 
 @pytest.fixture
@@ -100,6 +103,14 @@ def test_fuzzed_packs_are_refused(pack):
 
 def test_fuzzing_under_the_checksum_never_changes_a_value(pack):
     chance = random.Random(2)
+    outcomes = Counter()
     for _ in range(400):
-        result = Store.verify_pack(resealed(pack, lambda body: mutated(body, chance)))
-        assert not result.ok or [run.primary.value for run in result.subjects] == [987000]
+        other = resealed(pack, lambda body: mutated(body, chance))
+        result = Store.verify_pack(other)
+        outcomes[result.ok] += 1
+        if result.ok:  # Only a label, or the commit's id, can change unseen.
+            assert [(r.digest, r.primary.value) for r in result.subjects] == [(RUN, 987000)]
+        else:
+            assert (bool(result.faults), result.subjects) == (True, [])
+            assert all(fault.message for fault in result.faults)
+    assert min(outcomes[True], outcomes[False]) >= 3

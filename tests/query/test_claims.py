@@ -4,11 +4,13 @@ import json
 import math
 import random
 import statistics
+from pathlib import Path
 
 import pytest
 
 from kistore import InputError, NotFoundError, Store
-from tests.support import add, assert_sound, bundle, cli, digest_in, git, save, ssh_key
+from kistore.manifests.limits import MAX_CLAIM_RUNS
+from tests.support import add, assert_sound, bundle, cli, digest_in, git, save, ssh_key, table
 
 
 def put(store, *documents):
@@ -205,3 +207,43 @@ def test_a_name_that_operations_share_means_them_all(store, runs):
         document["operation"]["metadata"]["name"] = "rmsnorm-bf16"
     put(store, *documents)
     assert len(store.show(store.claim("rmsnorm-bf16", baseline="torch").digest).rows) == 3
+
+
+def every_form(store, claim):
+    store.pack(claim, output="claim.kipack")
+    store.site("site")
+    return [
+        *(cli(store, "show", claim, "--format", f).words for f in ("text", "markdown", "latex")),
+        *(store.cite(claim, format=f).text for f in ("text", "bibtex", "csl", "markdown")),
+        cli(None, "verify", "claim.kipack").words,
+        Path("site/claims", claim[7:], "index.html").read_text(),
+    ]
+
+
+def test_a_claim_keeps_unchecked_correctness_and_a_dispute_in_every_form(store, tmp_path):
+    store.add(table(("op", "mine", 1, 1, ""), ("op", "base", 2, 1, "")))
+    claim, key = store.claim("mine", baseline="base").digest, ssh_key(tmp_path, "lab")
+    store.attest(claim, type="could_not_reproduce", key=ssh_key(tmp_path, "stranger"))
+    store.trust_init("lab", key=key)
+    assert store.show(claim).disputed_by == []
+    store.attest(claim, type="could_not_reproduce", key=key)
+    for text in every_form(store, claim):
+        assert "correctness unchecked" in text
+        assert "(geometric mean), disputed by lab" in text
+
+
+def test_a_claim_is_credited_to_whoever_made_it_first(store):
+    store.add(table(("op", "mine", 1, 1, ""), ("op", "base", 2, 1, "")), source="Big Vendor")
+    for name in ("First Maker", "Latecomer"):
+        git(store, "config", "user.name", name)
+        claim = store.claim("mine", baseline="base", title=f"By {name}").digest
+    (item,) = json.loads(store.cite(claim, format="csl").text)
+    assert item["author"] == [{"literal": "First Maker"}]
+    assert "Claimed by First Maker. Runs from Big Vendor" in item["note"]
+
+
+def test_the_largest_claim_fits_and_one_more_run_is_refused_with_advice():
+    digests = [f"sha256:{number:064x}" for number in range(MAX_CLAIM_RUNS + 1)]
+    assert Store.digest(written(digests[2:], digests[:1]))
+    with pytest.raises(InputError, match=r"at most 14,168 runs.*make several"):
+        Store.digest(written(digests[1:], digests[:1]))

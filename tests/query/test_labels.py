@@ -1,10 +1,27 @@
 import json
+from pathlib import Path
+
+import pytest
 
 from kistore import Store
 from kistore.manifests.canonical import json_digest
 from kistore.manifests.receipts import write_receipts
 from kistore.manifests.validation import to_record
-from tests.support import RUN_1, assert_sound, bundle, cli, clone, digest_in, git, save
+from tests.support import (
+    RUN_1,
+    add,
+    assert_sound,
+    bundle,
+    cli,
+    clone,
+    commit_all,
+    digest_in,
+    git,
+    plant,
+    save,
+    ssh_key,
+    table,
+)
 
 
 def titled(title):
@@ -64,3 +81,100 @@ def test_receipts_split_at_the_size_limit():
 def test_digest_needs_no_store():
     assert [item.kind for item in Store.digest(RUN_1)][-1] == "BenchmarkRun"
     assert cli(None, "show", "65e01f").code == 5
+
+
+@pytest.mark.parametrize("has_policy", [True, False])
+def test_a_relabel_never_lifts_a_retraction(store, tmp_path, has_policy):
+    key, source = ssh_key(tmp_path, "admin"), Store.init(tmp_path / "source")
+    wrong = source.add(table(("op", "wrong", 1, 1, ""), ("op", "honest", 9, 1, ""))).placings[0]
+    source.retract(wrong.digest, reason="wrong output", key=key)
+    source.export("catalog.jsonl", format="catalog")
+    store.add("catalog.jsonl")
+    if has_policy:
+        store.trust_init("admin", key=key)
+    store.add(json.loads(store.cat(wrong.digest)), relabel=True, source="A corrected credit")
+    assert store.show(wrong.digest).excluded == ["RETRACTED"]
+
+    # Nor does a receipt written by hand, which replaces every other and leaves the notice out.
+    receipts = [f"sha256:{path.stem}" for path in store.path.glob("records/receipts/*/*/*")]
+    (data,) = write_receipts({wrong.digest: {"replaces": receipts}}, "2001-01-01T00:00Z")
+    plant(store, "receipts", data)
+    commit_all(store)
+    assert store.show(wrong.digest).excluded == ["RETRACTED"]
+    store.attest(wrong.digest, type="withdrawn", key=key)
+    assert store.show(wrong.digest).rank == 1
+
+
+def test_a_label_cannot_undo_a_signed_supersession_by_closing_a_cycle(store, tmp_path):
+    old, new = add(store, 1), add(store, 2)
+    store.retract(old, reason="remeasured", replacement=new, key=ssh_key(tmp_path, "key"))
+    (data,) = write_receipts({new: {"supersededBy": old}}, "2026-01-01T00:00Z")
+    plant(store, "receipts", data)
+    commit_all(store)
+    assert (store.show(old).excluded, store.show(new).rank) == (["SUPERSEDED"], 1)
+
+
+def test_check_reads_earlier_labels_as_they_stood_and_lists_relabels(store):
+    fast = table(*(("sort", "mine", 100, day, f"v{day}") for day in range(2, 10)))
+    new = table(("sort", "mine", 200, 20, "v20"))
+    store.add(table(("sort", "mine", 200, 1, "v1")), fast, project="p")
+    since = git(store, "rev-parse", "HEAD")
+    store.add(new, project="p")
+    assert (store.check(since).ok, store.check(since).relabelled) == (False, [])
+
+    commit = store.add(fast, project="other", relabel=True).commit
+    result = store.check(since, require_baseline=True)
+    assert (len(result.regressions), len(result.relabelled)) == (1, 8)
+    assert {(r.commit, *r.changes) for r in result.relabelled} == {(commit, "project: p → other")}
+
+    git(store, "reset", "-q", "--hard", "HEAD~1")
+    commit = store.add(new, project="other", relabel=True).commit
+    for format in ("text", "markdown"):
+        said = cli(store, "check", "--since", since, "--format", format).words
+        assert f"Relabelled in commit {commit[:8]}" in said
+        assert "project: p → other" in said
+        assert "Passed" not in said
+    assert len(store.check(since).relabelled) == 1
+
+
+@pytest.mark.parametrize("relabel", [True, False])
+def test_a_ranking_says_that_its_baseline_was_relabelled(store, relabel):
+    file = table(("op", "mine", 1, 1, ""), ("op", "torch", 10, 1, ""), ("op", "slow", 99, 1, ""))
+    store.add(file, baseline="torch")
+    assert store.rank().groups[0].caveats == []
+    result = store.add(file, baseline="slow", relabel=relabel)
+    expected = [f"slow was relabelled as the baseline, in commit {result.commit[:8]}."]
+    if relabel:
+        expected += [
+            f"torch was relabelled as no longer the baseline, in commit {result.commit[:8]}."
+        ]
+    assert sorted(store.rank().groups[0].caveats) == sorted(result.placings[0].caveats) == expected
+    assert expected[0] in cli(store, "rank").words
+    assert expected[0] in store.cite(result.placings[0].digest).text
+
+
+def test_a_ranking_says_that_a_project_was_relabelled(store):
+    rival = table(("op", "k", 10, 1, "r1"))
+    store.add(rival, project="rival")
+    store.add(table(("op", "k", 20, 2, "m1")), project="me")
+    commit = store.add(rival, project="me", relabel=True).commit
+    expected = f"k @ r1 was relabelled from project rival to project me, in commit {commit[:8]}."
+    assert expected in cli(store, "rank", "--by", "series").words
+
+
+def test_sources_that_differ_only_in_other_scripts_stay_apart(store):
+    names = {
+        "清华 lab": "MIT",
+        "北大 lab": "GPL-3.0",
+        "lab": "ISC",
+        "C++ lab": "Zlib",
+        "C lab": "0BSD",
+    }
+    for number, (name, licence) in enumerate(names.items(), 1):
+        store.add(bundle(number), source=name, license=licence)
+    sources = [store.show(digest_in(bundle(n))).sources[0] for n in range(1, 6)]
+    assert len({source.slug for source in sources}) == 5
+    store.site("site")
+    for source in sources:
+        page = Path("site/sources", source.slug, "index.html").read_text()
+        assert (source.name in page, names[source.name] in page) == (True, True)

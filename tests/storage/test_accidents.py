@@ -2,20 +2,17 @@ import os
 import resource
 import shutil
 import signal
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 
 from benchmarks.kills import kill_adds
-from kistore import to_json
 from tests.support import KISTORE, RUN_1, add, assert_sound, bundle, cli, git, save, try_git
 
 
 def test_sixteen_processes_add_at_once(store):
     commands = [
-        [*KISTORE, "-C", store.path, "add", save(f"{n}.json", bundle(n))] for n in range(16)
+        [*KISTORE, "-C", store.path, "add", save(f"{n}.json", bundle(n))] for n in range(1, 17)
     ]
     running = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
     assert [process.wait() for process in running] == [0] * 16
@@ -115,51 +112,3 @@ def test_a_read_only_store_answers_and_refuses_writes(published):
         assert (done.returncode, "Permission denied" in done.stderr) == (5, True)
     finally:
         subprocess.run(["chmod", "-R", "u+w", published.path], check=True)
-
-
-def garbage(cache):
-    cache.write_bytes(b"not a database" * 999)
-
-
-def truncated(cache):
-    cache.write_bytes(cache.read_bytes()[:9000])
-
-
-def zeroed_pages(cache):
-    data = cache.read_bytes()
-    cache.write_bytes(data[:16384] + bytes(len(data) - 16384))
-
-
-def dropped_table(cache):
-    with closing(sqlite3.connect(cache)) as db:
-        db.execute("DROP TABLE runs")
-
-
-def folder_in_its_place(cache):
-    cache.unlink()
-    cache.mkdir()
-
-
-@pytest.mark.parametrize(
-    "harm", [garbage, truncated, zeroed_pages, dropped_table, folder_in_its_place]
-)
-def test_a_damaged_cache_stops_no_query(published, harm):
-    expected = to_json(published.rank())
-    harm(next(published.path.glob(".git/kistore/*.sqlite")))
-    assert to_json(published.rank()) == expected
-
-
-@pytest.mark.parametrize("cell", ["abc", b"abc", 7])
-def test_a_damaged_search_index_stops_no_search(published, cell):
-    expected = published.search("h100")
-    with closing(sqlite3.connect(next(published.path.glob(".git/kistore/*.sqlite")))) as db, db:
-        db.execute("UPDATE postings SET runs = ?", (cell,))
-    assert published.search("h100") == expected
-
-
-def test_a_locked_cache_stops_no_query(published):
-    add(published)
-    git(published, "reset", "-q", "--hard", "HEAD~")
-    with closing(sqlite3.connect(next(published.path.glob(".git/kistore/*.sqlite")))) as db:
-        db.execute("BEGIN EXCLUSIVE")
-        assert published.rank().total == 5

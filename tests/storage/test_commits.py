@@ -47,7 +47,7 @@ def test_the_users_own_changes_stay_as_they_were(store, count):
         (store.path / name).write_text("edited")
     git(store, "rm", "-q", "gone")
     before = [git(store, *words) for words in (["status", "-s"], ["diff"], ["diff", "--cached"])]
-    store.add([bundle(n) for n in range(count)])
+    store.add([bundle(n + 1) for n in range(count)])
     after = [git(store, *words) for words in (["status", "-s"], ["diff"], ["diff", "--cached"])]
     assert after == before
     git(store, "commit", "-qam", "Mine")
@@ -66,7 +66,7 @@ def test_the_bulk_path_writes_the_same_tree_as_the_plain_one(published, count):
 
 
 def test_a_bulk_add_leaves_nothing_dangling(store):
-    store.add([bundle(n) for n in range(100)])
+    store.add([bundle(n + 1) for n in range(100)])
     assert git(store, "fsck") == ""
     assert git(store, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
@@ -96,7 +96,7 @@ def test_gpgsign_is_honoured(store, tmp_path, count):
     git(store, "config", "commit.gpgsign", "true")
     git(store, "config", "gpg.format", "ssh")
     git(store, "config", "user.signingkey", key)
-    store.add([bundle(n) for n in range(count)])
+    store.add([bundle(n + 1) for n in range(count)])
     git(store, "-c", f"gpg.ssh.allowedSignersFile={tmp_path}/allowed", "verify-commit", "HEAD")
     git(store, "config", "user.signingkey", tmp_path / "absent")
     with pytest.raises(StoreError, match=r"commit\.gpgsign is set"):

@@ -218,23 +218,47 @@ def test_the_pre_commit_framework(tmp_path):
     path.unlink()
     assert refused(try_git(store, "commit", "-am", "Delete", env=env), "REMOVED")
 
+    def run(*options):
+        command = [sys.executable, "-m", "pre_commit", "run", *options]
+        done = subprocess.run(command, cwd=store.path, env=env, capture_output=True, text=True)
+        return done.returncode, "REMOVED" in done.stdout
+
+    commit_all(store)
+    assert run("--all-files") == run("--from-ref", "HEAD~1", "--to-ref", "HEAD") == (1, True)
+    assert run("--from-ref", "HEAD~2", "--to-ref", "HEAD~1") == (0, False)
+    git(store, "reset", "-q", "--hard", "HEAD~1")
+    assert run("--all-files") == (0, False)
+
 
 @needs("bash")
 def test_the_workflow_template(store):
     workflow = yaml.safe_load((ROOT / "hooks/verify-workflow.yml").read_text())
     script = workflow["jobs"]["verify"]["steps"][-1]["run"]
 
-    def passes(before):
-        env = os.environ | {"BEFORE": before}
+    def passes(before, branch="main"):
+        env = os.environ | {"BEFORE": before, "MAIN": "main", "GITHUB_REF": f"refs/heads/{branch}"}
         return subprocess.run(["bash", "-ec", script], cwd=store.path, env=env).returncode == 0
 
-    start = git(store, "rev-parse", "HEAD")
+    start, nothing = git(store, "rev-parse", "HEAD"), "0" * 40
     add(store)
     added = git(store, "rev-parse", "HEAD")
     assert passes(start)
-    assert passes("0" * 40)
+    assert passes(nothing)
+    delete(store)
+    damaged = commit_all(store)
+    assert not passes(added)
+    assert not passes(nothing)
+
+    git(store, "revert", "--no-edit", "HEAD")
+    assert passes(damaged)
+    git(store, "update-ref", "refs/remotes/origin/main", "HEAD")
+    git(store, "switch", "-qc", "topic")
+    add(store, 7)
+    assert passes(nothing, "topic")
+    pushed = git(store, "rev-parse", "HEAD")
+    git(store, "commit", "-q", "--amend", "-m", "Reworded")
+    assert passes(pushed, "topic")
+    assert not passes(pushed)
     delete(store)
     commit_all(store)
-    assert not passes(added)
-    git(store, "reset", "-q", "--hard", start)
-    assert not passes(added)
+    assert not passes(nothing, "topic")

@@ -69,7 +69,7 @@ def varied(tmp_path_factory):
         )
         for day in (1, 2, 3)
         for size in (8, 512)
-    ] + [bundle(status="timeout", timing=None), bundle(0, size=0)]
+    ] + [bundle(status="timeout", timing=None), bundle(0, size=0), bundle(9, size=0)]
     for part in (part for document in documents for part in document.values()):
         part["metadata"] = {
             "name": "evil",

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
@@ -158,3 +159,13 @@ def test_the_publishing_recipe(published):
     assert (
         f"https://example.invalid/r/runs/{RUN}/" in (published.path / "_site/feed.xml").read_text()
     )
+
+
+def test_each_store_has_a_feed_id_of_its_own_that_lasts(tmp_path):
+    def feed_id(store, value):
+        store.add(bundle(value))
+        store.site(store.path / "site")
+        return re.search("<id>(.*?)</id>", (store.path / "site/feed.xml").read_text())[1]
+
+    one, other = Store.init(tmp_path / "one"), Store.init(tmp_path / "other")
+    assert feed_id(one, 1) == feed_id(one, 2) != feed_id(other, 1)

@@ -49,8 +49,8 @@ class _Found(NamedTuple):
 
 def matches(source: Input) -> bool:
     """Whether its start has markup, or a manifest and words outside it."""
-    head = source.head
-    if _HTML.match(head) or _ONE_FILE_ARCHIVE.match(head):
+    head = _unindented(source.head)
+    if _HTML.match(head) or _ONE_FILE_ARCHIVE.match(head) or _IDENTITY.search(head):
         return True
     if not ('"apiVersion"' in head and (opening := _OPENING.search(head))):
         return False
@@ -84,7 +84,11 @@ def _visible_text(source: Input) -> str:
         from kistore.formats.html_text import text_of
 
         text = text_of(text)
-    # A browser copies indentation as no-break spaces, and mail quotes it. Neither is in a string.
+    return _unindented(text)
+
+
+def _unindented(text: str) -> str:
+    """A browser copies indentation as no-break spaces, and mail quotes it."""
     return re.sub(r"(?m)^[>\u00a0 ]+", "", text.replace("\r\n", "\n"))
 
 
