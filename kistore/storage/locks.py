@@ -81,15 +81,19 @@ def index_lock(
     deadline = time.monotonic() + patience
     while not _claimed(claim, path):
         if time.monotonic() >= deadline:
-            raise StoreError(
-                f"{path} is held by another program. Wait for it to end; "
-                "if none is running, delete that file"
-            )
+            raise held_by_another(path)
         time.sleep(0.02)
     try:
         yield IndexEdit(repo, scratch, lock)
     finally:
         clear_own_index_lock(repo)
+
+
+def held_by_another(lock: Path) -> StoreError:
+    return StoreError(
+        f"{lock} is held by another program. Wait for it to end; "
+        "if none is running, delete that file"
+    )
 
 
 def _claimed(claim: Path, path: Path) -> bool:

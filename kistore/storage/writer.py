@@ -9,7 +9,13 @@ from kistore.errors import StoreError
 from kistore.progress import Progress, no_progress
 from kistore.storage import journal, layout
 from kistore.storage.git import DURABLE, GitError
-from kistore.storage.locks import PATIENCE_SECONDS, IndexEdit, index_lock, write_lock
+from kistore.storage.locks import (
+    PATIENCE_SECONDS,
+    IndexEdit,
+    held_by_another,
+    index_lock,
+    write_lock,
+)
 from kistore.storage.objects import Change, Objects
 from kistore.storage.trees import Stamp, TreeWriter
 from kistore.storage.upkeep import tidy_objects
@@ -168,6 +174,9 @@ class Writer:
         except GitError:
             if self.repo.resolve("HEAD") != head:
                 raise HeadMoved from None
+            # It is empty, so nothing proves it ours, and git does not name it.
+            if (lock := self.repo.common_dir / "reftable/tables.list.lock").exists():
+                raise held_by_another(lock) from None
             raise
 
 

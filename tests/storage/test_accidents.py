@@ -52,6 +52,9 @@ def test_the_next_command_clears_what_a_kill_left(store, hook, script, runs):
     assert try_git(store, "commit", "-am", "Mine").returncode
     assert store.rank().total == runs
     assert git(store, "status", "--porcelain") == ""
+    if (unsigned := store.path / ".git/reftable/tables.list.lock").exists():
+        assert f"{unsigned} is held" in cli(store, "add", RUN_1).err
+        unsigned.unlink()
     assert list(store.path.glob(".git/**/*.lock")) == []
     store.add(RUN_1)
     assert_sound(store)

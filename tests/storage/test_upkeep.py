@@ -30,10 +30,10 @@ exec "{git}" "$@"
 
 def pile_up_loose_objects(store):
     """Git judges by one of its 256 folders, so only files that belong there are written."""
-    files = []
+    files, algorithm = [], git(store, "rev-parse", "--show-object-format")
     for number in count():
         data = b"%d" % number
-        if hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest().startswith("17"):
+        if hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data)).hexdigest().startswith("17"):
             files.append(store.path / f"filler-{number}")
             files[-1].write_bytes(data)
         if len(files) == 70:
@@ -89,7 +89,7 @@ def test_adds_go_on_while_git_packs_and_prunes(store):
     with ThreadPoolExecutor(1) as beside:
         beside.submit(keep_packing)
         try:
-            for value in range(25):
+            for value in range(1, 26):
                 add(store, value)
         finally:
             is_done.set()
