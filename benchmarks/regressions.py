@@ -10,7 +10,7 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import NamedTuple
 
-from kistore.ranking.regression import Reading, Trial, judge_suite
+from kistore.ranking.regression import Measurement, Trial, judge_suite
 
 BENCHMARKS, HISTORY, NOISE, SLOWDOWN, THRESHOLD = 100, 20, 0.02, 0.10, 0.05
 
@@ -49,8 +49,8 @@ def simulate(gate: Gate, noise: Noise, runs: int, suites: int, seed: int = 1) ->
     """Each suite is judged unchanged, then with one benchmark slowed: the hardest case."""
     rng = random.Random(seed)
 
-    def readings(count: int, level: float) -> list[Reading]:
-        return [Reading(level * (1 + NOISE * noise(rng))) for _ in range(count)]
+    def readings(count: int, level: float) -> list[Measurement]:
+        return [Measurement(level * (1 + NOISE * noise(rng))) for _ in range(count)]
 
     seen = []
     for _ in range(suites):

@@ -9,15 +9,12 @@ from kistore.errors import (
     StoreError,
     UsageError,
 )
-from kistore.store import Store
-from kistore.views.checks import Fault, Verification
-from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
-from kistore.views.comparison import ComparedRun, Comparison, Difference
-from kistore.views.groups import GroupHead
-from kistore.views.history import History, HistoryRecord, HistoryRun
-from kistore.views.packs import PackVerification
-from kistore.views.placings import Placing, Primary, Rival
-from kistore.views.rankings import (
+from kistore.results.claims import ClaimRow, ClaimSide, ClaimView
+from kistore.results.comparison import ComparedRun, Comparison, Difference
+from kistore.results.groups import GroupHead, Placing, Primary, Rival
+from kistore.results.history import History, HistoryRecord, HistoryRun
+from kistore.results.packs import PackVerification
+from kistore.results.rankings import (
     ExcludedRun,
     Group,
     RankedRun,
@@ -26,7 +23,7 @@ from kistore.views.rankings import (
     SeriesRun,
     SeriesSummary,
 )
-from kistore.views.records import (
+from kistore.results.records import (
     Artifact,
     Citation,
     Part,
@@ -35,8 +32,8 @@ from kistore.views.records import (
     ServingRunView,
     Source,
 )
-from kistore.views.regressions import CheckedBenchmark, CheckResult, Relabelled, VanishedBenchmark
-from kistore.views.search import (
+from kistore.results.regressions import CheckedBenchmark, CheckResult, Relabelled, VanishedBenchmark
+from kistore.results.search import (
     Candidate,
     FoundRun,
     Recipe,
@@ -45,10 +42,11 @@ from kistore.views.search import (
     SearchResult,
     WorkloadGap,
 )
-from kistore.views.serialise import to_json
-from kistore.views.serving import Cohort, CohortMetric, CohortRun, ServingResult
-from kistore.views.trust import Attestation, Identity, TrustView
-from kistore.views.writes import (
+from kistore.results.serialise import to_json
+from kistore.results.serving import Cohort, CohortMetric, CohortRun, ServingResult
+from kistore.results.trust import Attestation, Identity, TrustView
+from kistore.results.verification import Fault, Verification
+from kistore.results.writes import (
     AddResult,
     ExportResult,
     ObjectId,
@@ -59,6 +57,7 @@ from kistore.views.writes import (
     SyncResult,
     Written,
 )
+from kistore.store import Store
 
 __all__ = [
     "AddResult",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
 from inspect import getattr_static, isfunction, signature
 from typing import Any, ParamSpec, TypeVar
 
@@ -47,7 +48,7 @@ def _checking(method: Callable[P, R]) -> Callable[P, R]:
             is_starred = bound.signature.parameters[name].kind.name == "VAR_POSITIONAL"
             for item in value if is_starred else [value]:
                 if not _is_plainly(item, hint):
-                    valid = checked(name, item, eval(hint, method.__globals__))
+                    valid = checked(name, item, eval(hint, method.__globals__, _public_names()))
                     if type(valid) in (bool, int, float):
                         bound.arguments[name] = valid
         return method(*bound.args, **bound.kwargs)
@@ -62,4 +63,10 @@ def _is_plainly(value: Any, hint: str) -> bool:
     if callable(value):
         return hint.startswith(("Callable", "Progress"))
     words = re.findall(r"\w+", re.sub("PathLike|Addable", "str", hint))
-    return ("None" if value is None else type(value).__name__) in words
+    names = ["None"] if value is None else [kind.__name__ for kind in type(value).__mro__]
+    return not set(names).isdisjoint(words)
+
+
+def _public_names() -> dict[str, Any]:
+    """The result types, which a module may name without loading."""
+    return vars(import_module("kistore._api"))

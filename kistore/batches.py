@@ -1,13 +1,81 @@
-"""Taking many things some at a time."""
+"""Working through a long sequence in batches, and on several cores."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from kistore.errors import StoreError
 
 T = TypeVar("T")
+R = TypeVar("R")
+Job = tuple[Any, ...]
+
+# How many records make one job.
+CHUNK = 4000
+_MOST_WORKERS = 4
+_FEW = 3
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     pending = iter(items)
     while batch := list(islice(pending, size)):
         yield batch
+
+
+def worker_count() -> int:
+    return min(os.cpu_count() or 1, _MOST_WORKERS)
+
+
+def in_parallel(work: Callable[..., R], jobs: Iterable[Job]) -> Iterator[tuple[Job, R]]:
+    """Each job with `work(*job)`, in order. A few jobs are not worth starting processes for."""
+    pending = iter(jobs)
+    first = list(islice(pending, _FEW))
+    workers = worker_count()
+    if len(first) < _FEW or workers < 2 or not _may_fork():
+        yield from ((job, work(*job)) for job in chain(first, pending))
+        return
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    pool = ProcessPoolExecutor(workers, get_context("fork"), _start_worker)
+    running: deque[tuple[Job, Any]] = deque()
+    try:
+        for job in chain(first, pending):
+            running.append((job, pool.submit(work, *job)))
+            if len(running) > workers + 1:  # Bounded, so that memory is too.
+                done, future = running.popleft()
+                yield done, future.result()
+        yield from ((job, future.result()) for job, future in running)
+    except BrokenProcessPool:
+        raise StoreError("a worker process was killed, perhaps for lack of memory") from None
+    finally:
+        # Cut short by a second interrupt, this would leave workers that Python waits for at exit.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        pool.shutdown(cancel_futures=True)
+        signal.signal(signal.SIGINT, handler)
+
+
+def _start_worker() -> None:
+    """An interrupt is the parent's to handle. No worker outlives it: they share its locks."""
+    from multiprocessing import parent_process
+
+    def end_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _may_fork() -> bool:
+    import multiprocessing
+
+    is_main = threading.current_thread() is threading.main_thread()
+    # On macOS a forked child can crash in system libraries. Spawning would rerun the caller.
+    return sys.platform == "linux" and is_main and not multiprocessing.current_process().daemon

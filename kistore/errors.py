@@ -27,6 +27,17 @@ class InputError(KistoreError):
     exit_code = 3
 
 
+class FileError(InputError):
+    """A file was refused."""
+
+    def __init__(self, file: str, cause: str) -> None:
+        super().__init__(file, cause)
+        self.file, self.cause = file, cause
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.cause}"
+
+
 class NotFoundError(KistoreError):
     """A reference names nothing in the store."""
 

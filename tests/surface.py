@@ -10,7 +10,7 @@ import kistore
 from kistore.cli.main import application
 from kistore.formats.options import Options
 from kistore.formats.registry import FORMATS
-from kistore.views.serialise import camel
+from kistore.results.serialise import camel
 from kistore.web.api import description
 
 

@@ -4,25 +4,22 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from kistore.actions.access import Access
+from kistore.actions.open_store import OpenStore
 from kistore.errors import InputError
 from kistore.formats.batch import Batch
-from kistore.manifests import instants, kinds
+from kistore.git.store_commit import StoreCommit
+from kistore.git.trees import staged_tree
+from kistore.git.writer import Draft, writing
+from kistore.manifests import instants, kinds, layout
 from kistore.manifests.canonical import Json, digest_of, short
 from kistore.manifests.labels import corrected, current_label, news
 from kistore.manifests.receipts import write_receipts
-from kistore.query.judge import Judge
-from kistore.query.runs import group_row, run_row
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.ranking.measurement import STATED
-from kistore.storage import layout
-from kistore.storage.revisions import Revision
-from kistore.storage.staging import staged_tree
-from kistore.storage.writer import Draft, writing
+from kistore.results.groups import Placing
+from kistore.results.writes import AddResult, ObjectId, RunSummary
 from kistore.text.words import counted
-from kistore.views.placings import Placing
-from kistore.views.writes import AddResult, ObjectId, RunSummary
 
 MOST_PLACED = 20
 _MOST_SUMMED = 20_000
@@ -40,7 +37,7 @@ class Plan:
 
 
 def add_batch(
-    access: Access,
+    store: OpenStore,
     batch: Batch,
     *,
     dry_run: bool = False,
@@ -49,35 +46,37 @@ def add_batch(
 ) -> AddResult:
     plan, made = Plan(), None
 
-    def draft(at: Revision, is_head: bool = True) -> Draft:
+    def draft(at: StoreCommit, is_head: bool = True) -> Draft:
         nonlocal plan
-        plan = access.ask_at(at, lambda j: _plan(j.snapshot, batch, relabel), is_head=is_head)
+        plan = store.ask_at(at, lambda snapshot: _plan(snapshot, batch, relabel), is_head=is_head)
         return Draft(plan.files, _message(plan))
 
-    head = access.head()
+    head = store.head()
     if dry_run:
         draft(head)
     else:
-        with writing(access.objects, access.progress) as writer:
+        with writing(store.objects, store.progress) as writer:
             if commit:
-                made = writer.commit(lambda _: draft(access.head()))
+                made = writer.commit(lambda _: draft(store.head()))
             else:
-                staged = access.objects.records_in(staged_tree(access.repo))
-                if (changes := draft(Revision(head.commit, staged), staged == head.records)).files:
+                staged = store.objects.records_in(staged_tree(store.repo))
+                if (
+                    changes := draft(StoreCommit(head.commit, staged), staged == head.records)
+                ).files:
                     writer.stage(changes)
     if plan.overruled:
-        access.warn(
+        store.warn(
             f"kept the earlier labels of {counted(plan.overruled, 'object')}; "
             "--relabel replaces them"
         )
     for warning in (*batch.warnings, _about_direction(batch)):
-        access.warn(warning)
-    access.warn_if_on_no_branch(made)
+        store.warn(warning)
+    store.warn_if_on_no_branch(made)
     runs = batch.digests(kinds.RUN)
     placings: list[Placing] = []
     summary = RunSummary(len(runs), None, None, None)
     if commit and not dry_run and 0 < len(runs) <= _MOST_SUMMED:
-        placings, summary = access.ask(lambda judge: _standing(judge, runs))
+        placings, summary = store.ask(lambda snapshot: _standing(snapshot, runs))
     return AddResult(
         added=plan.added,
         existing=plan.existing,
@@ -104,7 +103,7 @@ def _about_direction(batch: Batch) -> str | None:
 
 def _plan(snapshot: Snapshot, batch: Batch, relabel: bool) -> Plan:
     plan = Plan(missing=_missing(snapshot, batch))
-    stored = snapshot.among("objects", batch.items)
+    stored = snapshot.tables.present_among(batch.items)
     for digest, (kind, data) in batch.items.items():
         if digest in stored:
             plan.existing.append(ObjectId(digest, kind))
@@ -118,7 +117,7 @@ def _plan(snapshot: Snapshot, batch: Batch, relabel: bool) -> Plan:
             plan.added.append(ObjectId(digest, kinds.ARTIFACT))
             plan.files[layout.path_of(kinds.ARTIFACT, digest)] = data
     entries = dict(batch.labels)
-    for digest in snapshot.among("entries", batch.labels):
+    for digest in snapshot.tables.labelled_among(batch.labels):
         offered, earlier = entries.pop(digest), snapshot.entries(digest)
         known = current_label(earlier)
         if not relabel:
@@ -167,12 +166,12 @@ def _message(plan: Plan) -> str:
     return f"{subject}\n\n{main[0].digest}\n{contents}"
 
 
-def _standing(judge: Judge, digests: list[str]) -> tuple[list[Placing], RunSummary]:
-    runs = [run for digest in digests if (run := run_row(judge.snapshot, digest))]
+def _standing(snapshot: Snapshot, digests: list[str]) -> tuple[list[Placing], RunSummary]:
+    runs = [run for digest in digests if (run := snapshot.tables.run(digest))]
     placings: dict[str, Placing] = {}
     first = excluded = groups = 0
     for group, members in groupby(sorted(runs), key=lambda run: run.grp):
-        standings = Standings(judge, group_row(judge.snapshot, group))
+        standings = Standings(snapshot, snapshot.tables.group(group))
         groups += 1
         for run in members:
             first += standings.ranks.get(run.digest) == 1

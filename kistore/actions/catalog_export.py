@@ -12,12 +12,11 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, hex_of, json_digest, present
 from kistore.manifests.labels import NOTICE_FIELDS, metadata_of
 from kistore.manifests.naming import slug
-from kistore.query.judge import Judge
-from kistore.query.runs import every_group, group_row
+from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
-from kistore.ranking.history import records
 from kistore.ranking.keys import cohort_fields
 from kistore.ranking.measurement import primary_of
+from kistore.ranking.ranks import records
 
 _READ_AT_ONCE = 5000
 _BUNDLED = ("protocol", "environment")
@@ -25,21 +24,21 @@ _MEASUREMENTS = {kinds.RUN: "measurements", kinds.SERVING_RUN: "serving_measurem
 _LINK_COLUMNS = {"model": "modelRevisionId", "stack": "stackRevisionId"}
 
 
-def catalog_lines(judge: Judge) -> Iterator[Json]:
+def catalog_lines(snapshot: Snapshot) -> Iterator[Json]:
     """Every `{table, row}`. The same store always gives the same lines."""
-    return _Export(judge).lines()
+    return _Export(snapshot).lines()
 
 
 class _Export:
     """Columns take fields out of a copy of each label; what remains goes in the table `labels`."""
 
-    def __init__(self, judge: Judge) -> None:
-        self._judge, self._snapshot = judge, judge.snapshot
-        groups = every_group(judge.snapshot)
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        groups = snapshot.tables.every_group()
         self._bundled = {getattr(group, role) for group in groups for role in _BUNDLED}
         self._supersedes = {
             new: old
-            for old, new in sorted(judge.rulings.replacements.items())
+            for old, new in sorted(snapshot.evidence.rulings.replacements.items())
             if self._snapshot.kind(old) in _MEASUREMENTS
             and self._snapshot.kind(old) == self._snapshot.kind(new)
         }
@@ -48,18 +47,14 @@ class _Export:
 
     def lines(self) -> Iterator[Json]:
         for table, (held, _) in TABLES.items():
-            query = "SELECT digest, oid FROM objects WHERE kind IN (?, ?) AND sound ORDER BY digest"
-            found = self._snapshot.db.execute(query, (held[0], held[-1]))
+            found = self._snapshot.tables.files_of(held)
             for oids in map(dict, batched(found, _READ_AT_ONCE)):
                 self._snapshot.stored.load(oids)
                 self._snapshot.label.load(oids)
                 blobs = self._snapshot.files.blobs(list(oids.values()))
                 for digest, data in zip(oids, blobs, strict=True):
                     yield from self._object(table, digest, orjson.loads(data))
-        for digest in self._snapshot.column(
-            "SELECT DISTINCT digest FROM entries WHERE digest NOT IN "
-            "(SELECT digest FROM objects WHERE sound) ORDER BY digest"
-        ):
+        for digest in self._snapshot.tables.labelled_but_absent():
             yield from _remainder(digest, self._label(digest))
         yield from self._record_events()
 
@@ -82,7 +77,7 @@ class _Export:
 
     def _label(self, digest: str) -> Json:
         """With the notices that are in force, signed or not, and no others."""
-        rulings, stored = self._judge.rulings, self._snapshot.label(digest)
+        rulings, stored = self._snapshot.evidence.rulings, self._snapshot.label(digest)
         label = {field: value for field, value in stored.items() if field not in NOTICE_FIELDS}
         if digest in rulings.retracted:
             signed = (
@@ -177,7 +172,7 @@ class _Export:
         return {
             "protocolKey": spec["protocolDigest"],
             "environmentKey": spec["environmentDigest"],
-            "comparisonKey": group_row(self._snapshot, stored.group).key,
+            "comparisonKey": self._snapshot.tables.group(stored.group).key,
             "primaryMetric": primary and primary.metric.metric,
             "primaryStatistic": primary and primary.metric.statistic,
             "primaryUnit": primary and primary.metric.unit,
@@ -199,10 +194,10 @@ class _Export:
         }
 
     def _record_events(self) -> Iterator[Json]:
-        for group in every_group(self._snapshot):
+        for group in self._snapshot.tables.every_group():
             if group.key is None:
                 continue
-            history = records(Standings(self._judge, group).eligible, group.direction)
+            history = records(Standings(self._snapshot, group).eligible, group.direction)
             for run, (previous, run_id) in zip(
                 history, pairwise([None, *(_id(run.digest) for run in history)]), strict=True
             ):

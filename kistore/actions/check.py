@@ -4,26 +4,24 @@ import math
 from functools import cache
 from pathlib import Path
 
-from kistore.actions.access import Access
+from kistore.actions.open_store import OpenStore
 from kistore.errors import AmbiguousError, NotFoundError, StoreError, UsageError
-from kistore.manifests import kinds
+from kistore.git.objects import Objects
+from kistore.git.plumbing import plumbing
+from kistore.git.repository import Repository
+from kistore.git.store_commit import commit_named, store_at
+from kistore.manifests import kinds, layout
 from kistore.query.baselines import Added, Baselines, Pinned, revision_of, same_revision
-from kistore.query.judge import Judge
 from kistore.query.refs import resolve_object
 from kistore.query.regressions import check_result
-from kistore.query.runs import run_row
 from kistore.query.snapshot import Snapshot
-from kistore.storage import layout
-from kistore.storage.git import Repository
-from kistore.storage.objects import Objects
-from kistore.storage.revisions import commit_named, revision
-from kistore.views.regressions import CheckResult
+from kistore.results.regressions import CheckResult
 
 _DEEPEN = "fetch the whole history (`git fetch --unshallow`, or fetch-depth: 0)"
 
 
 def check(
-    access: Access,
+    store: OpenStore,
     since: str,
     *,
     base: str | None,
@@ -36,20 +34,20 @@ def check(
     fraction = _fraction(threshold)
     if base is not None and against is not None:
         raise UsageError("--base and --against each choose the baseline: give one of them")
-    objects = access.objects
-    now, start = revision(objects, at), commit_named(objects, since)
-    code = access.repo if checkout is None else _code_in(checkout)
+    objects = store.objects
+    now, start = store_at(objects, at), commit_named(objects, since)
+    code = store.repo if checkout is None else _code_in(checkout)
     precedes = None if base is None else Ancestry(code, base).precedes
     added = _added(objects, start, now.records)
 
-    def answer(judge: Judge) -> CheckResult:
+    def answer(snapshot: Snapshot) -> CheckResult:
         pinned = None
         if against is not None:
-            pinned = _pinned(judge.snapshot, against, code, objects, now.records)
-        baselines = Baselines(judge, added, precedes, pinned)
+            pinned = _pinned(snapshot, against, code, objects, now.records)
+        baselines = Baselines(snapshot, added, precedes, pinned)
         return check_result(baselines, start, fraction, require_baseline)
 
-    return access.ask_at(now, answer, is_head=at is None)
+    return store.ask_at(now, answer, is_head=at is None)
 
 
 def _fraction(threshold: float | str) -> float:
@@ -83,18 +81,19 @@ class Ancestry:
     """Which source commits lie behind the point where a commit left `base`."""
 
     def __init__(self, code: Repository, base: str) -> None:
-        self._code, self._shallow = code, code.shallow_commits()
-        if (commit := code.resolve(base)) is None:
+        self._graph = graph = plumbing(code)
+        self._shallow = code.shallow_commits()
+        if (commit := graph.resolve(base)) is None:
             advice = _DEEPEN if self._shallow else "name the code's repository with --checkout"
             raise NotFoundError(f'--base "{base}" names no commit in {code.directory}: {advice}')
         self._base = commit
-        self._commit, self._fork = cache(code.resolve), cache(self._merge_base)
-        self._behind = cache(lambda fork: set(code.run("rev-list", fork).split()))
-        self._follows = cache(code.is_ancestor)
+        self._commit, self._fork = cache(graph.resolve), cache(self._merge_base)
+        self._behind = cache(lambda fork: set(graph.history(fork)))
+        self._follows = cache(graph.is_ancestor)
 
     def _merge_base(self, candidate: str | None) -> str:
-        tip = (self._commit(candidate) if candidate else None) or "HEAD"
-        if fork := self._code.ask("merge-base", self._base, tip):
+        tip = (self._commit(candidate) if candidate else None) or self._commit("HEAD")
+        if tip and (fork := self._graph.merge_base(self._base, tip)):
             return fork
         advice = f"; this clone is shallow, so {_DEEPEN}" if self._shallow else ""
         raise StoreError(f"--base and {tip} have no common ancestor{advice}")
@@ -124,11 +123,11 @@ def _pinned(
     except AmbiguousError:
         raise
     except NotFoundError:
-        known = {revision_of(snapshot, d) for d in snapshot.all_of(kinds.IMPLEMENTATION)}
+        known = {revision_of(snapshot, d) for d in snapshot.tables.digests_of(kinds.IMPLEMENTATION)}
         spellings = (against, against.lower(), code.resolve(against))
         wanted = next((s for s in spellings if any(same_revision(s, k) for k in known)), None)
     else:
-        named = run_row(snapshot, target)
+        named = snapshot.tables.run(target)
         wanted = revision_of(snapshot, named.implementation if named else target)
         if wanted is None:
             return Pinned(lambda run: target in (run.digest, run.implementation), named)

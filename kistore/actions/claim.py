@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kistore.actions.access import Access
 from kistore.actions.add import add_batch
+from kistore.actions.open_store import OpenStore
+from kistore.cache.rows import GroupRow, RunRow
+from kistore.cache.tables import GROUP
 from kistore.errors import AmbiguousError, InputError, NotFoundError, UsageError
 from kistore.formats.batch import Batch, Origin
+from kistore.git.trees import author_name
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, present, short
 from kistore.manifests.limits import CLAIM_TOO_LARGE, MAX_CLAIM_RUNS
 from kistore.manifests.naming import default_name, fitted
 from kistore.query import refs
 from kistore.query.claims import flaw
-from kistore.query.groups import groups_among, groups_of
-from kistore.query.judge import Judge
-from kistore.query.runs import GroupRow, RunRow, group_row, run_row, runs_in
+from kistore.query.groups import groups_of
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title, group_title, run_title
-from kistore.storage.trees import author_name
+from kistore.results.writes import Written
 from kistore.text.words import counted
-from kistore.views.writes import Written
 
 _CONTENDERS = (kinds.RUN, kinds.IMPLEMENTATION)
-_PLACES = (kinds.OPERATION, kinds.WORKLOAD, kinds.SUITE, refs.GROUP)
+_PLACES = (kinds.OPERATION, kinds.WORKLOAD, kinds.SUITE, GROUP)
 
 
 class _Named(NamedTuple):
@@ -39,38 +39,37 @@ class _Named(NamedTuple):
 
 
 def claim(
-    access: Access, claimed: Sequence[str], baseline: Sequence[str], title: str | None
+    store: OpenStore, claimed: Sequence[str], baseline: Sequence[str], title: str | None
 ) -> Written:
     if not (claimed and baseline):
         raise UsageError("a claim needs runs and a baseline")
-    spec, warnings = access.ask(lambda judge: _chosen(judge, claimed, baseline))
+    spec, warnings = store.ask(lambda snapshot: _chosen(snapshot, claimed, baseline))
     batch = Batch()
     digest = batch.add_document(kinds.envelope(kinds.CLAIM, spec), Origin("the claim")).digest
     # The same table has one digest, and the credit stays with whoever made it first.
-    maker = author_name(access.repo)
-    authors = access.ask(lambda judge: judge.snapshot.label(digest).get("authors"))
+    maker = author_name(store.repo)
+    authors = store.ask(lambda snapshot: snapshot.label(digest).get("authors"))
     label = present(authors=authors or (maker and [{"name": fitted(maker, 200)}]))
     if title and title.strip():
         label |= {"name": default_name(kinds.CLAIM, digest), "title": title.strip()}
     batch.label(digest, label, Origin("the claim"))
-    commit = add_batch(access, batch, relabel=True).commit
+    commit = add_batch(store, batch, relabel=True).commit
     for warning in warnings:
-        access.warn(warning)
+        store.warn(warning)
     return Written(digest, commit)
 
 
 def _chosen(
-    judge: Judge, claimed_refs: Sequence[str], baseline_refs: Sequence[str]
+    snapshot: Snapshot, claimed_refs: Sequence[str], baseline_refs: Sequence[str]
 ) -> tuple[Json, list[str]]:
     """The claim's spec, and what its author should be told of the choice."""
-    snapshot = judge.snapshot
     ours = _named(snapshot, claimed_refs, (*_CONTENDERS, *_PLACES))
     theirs = _named(snapshot, baseline_refs, _CONTENDERS)
     claimed: list[RunRow] = []
     baseline: list[RunRow] = []
     bare, mixed = [], []
-    for group in groups_among(snapshot, _reached(snapshot, ours)):
-        sides = _sides(judge, group, ours, theirs)
+    for group in snapshot.tables.groups_among(_reached(snapshot, ours)):
+        sides = _sides(snapshot, group, ours, theirs)
         if not sides[0]:
             bare.append(group)
             continue
@@ -113,7 +112,7 @@ def _named(snapshot: Snapshot, references: Sequence[str], allowed: Sequence[str]
                 named.implementations.add(target.digest)
             elif target.kind != kinds.RUN:
                 named.groups.update(group.id for group in found)
-            elif run := run_row(snapshot, target.digest):
+            elif run := snapshot.tables.run(target.digest):
                 named.runs.add(run)
         if not groups:
             raise NotFoundError(f'"{ref}" has no run in the store')
@@ -125,7 +124,7 @@ def _targets(snapshot: Snapshot, ref: str, allowed: Sequence[str]) -> list[refs.
     try:
         return [refs.resolve(snapshot, ref, allowed)]
     except AmbiguousError as error:
-        called = set(snapshot.with_term("name", ref.strip().lower()))
+        called = set(snapshot.tables.named(ref.strip().lower()))
         for kind in (kinds.IMPLEMENTATION, kinds.OPERATION):
             if all(d in called and snapshot.kind(d) == kind for d in error.candidates):
                 return [refs.Target(kind, digest) for digest in error.candidates]
@@ -133,17 +132,15 @@ def _targets(snapshot: Snapshot, ref: str, allowed: Sequence[str]) -> list[refs.
 
 
 def _reached(snapshot: Snapshot, named: _Named) -> set[int]:
-    query = "SELECT DISTINCT grp FROM runs WHERE implementation = ?"
-    entered = {n for digest in named.implementations for n in snapshot.column(query, digest)}
+    entered = {run.grp for run in snapshot.tables.runs_of(named.implementations)}
     return entered | named.groups | {run.grp for run in named.runs}
 
 
 def _sides(
-    judge: Judge, group: GroupRow, ours: _Named, theirs: _Named
+    snapshot: Snapshot, group: GroupRow, ours: _Named, theirs: _Named
 ) -> tuple[list[RunRow], list[RunRow]]:
     """A group's claimed runs and its baseline's, once they are known to give a ratio."""
-    snapshot = judge.snapshot
-    runs = sorted(runs_in(snapshot, group.id), key=lambda run: run.digest)
+    runs = sorted(snapshot.tables.runs_in(group.id), key=lambda run: run.digest)
     claimed = ours.among(runs)
     baseline = theirs.among(runs) or _stand_ins(snapshot, theirs, runs, claimed)
     if group.id in ours.groups:
@@ -155,7 +152,7 @@ def _sides(
     for run in claimed + baseline:
         if cause := flaw(run):
             raise _refusal(snapshot, run, cause)
-        if reasons := judge.run_exclusions(run):
+        if reasons := snapshot.evidence.run_exclusions(run):
             raise _refusal(snapshot, run, f"was {reasons[0].lower()}; name the runs that stand")
     if both := set(claimed) & set(baseline):
         raise _refusal(snapshot, min(both), "is both claimed and the baseline")
@@ -195,5 +192,5 @@ def _refuse_rival_series(snapshot: Snapshot, group: GroupRow, claimed: list[RunR
 
 
 def _refusal(snapshot: Snapshot, run: RunRow, cause: str) -> InputError:
-    title = run_title(snapshot, group_row(snapshot, run.grp), run)
+    title = run_title(snapshot, snapshot.tables.group(run.grp), run)
     return InputError(f"the run {short(run.digest)} ({title}) {cause}")

@@ -5,7 +5,7 @@ import csv
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import orjson
 
@@ -13,44 +13,45 @@ from kistore.actions.output_file import replacing
 from kistore.batches import batched
 from kistore.errors import StoreError, UsageError, suggestion
 from kistore.manifests.canonical import Json
-from kistore.query.judge import Judge
-from kistore.query.table import COLUMNS, table_rows
+from kistore.query.flat_table import COLUMNS, table_rows
+from kistore.query.snapshot import Snapshot
+from kistore.results.writes import ExportResult
 from kistore.text.words import plain
-from kistore.views.writes import ExportResult
 
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
 _ROW_GROUP = 20_000
 
 
-def export(judge: Judge, format: str, path: Path) -> ExportResult:
+def export(snapshot: Snapshot, format: str, path: Path) -> ExportResult:
     if format not in _WRITERS:
         hint = suggestion(format, _WRITERS) or f": choose from {', '.join(_WRITERS)}"
         raise UsageError(f'unknown format "{format}"{hint}')
     with replacing(path) as file:
         if path.suffix != ".zst":
-            return ExportResult(str(path), format, _WRITERS[format](judge, file))
-        from zstandard import ZstdCompressor
+            return ExportResult(str(path), format, _WRITERS[format](snapshot, file))
+        from kistore.formats.zstd import ZstdFile
 
-        with ZstdCompressor().stream_writer(file, closefd=False) as compressed:
-            return ExportResult(str(path), format, _WRITERS[format](judge, compressed))
+        with ZstdFile(file, "w") as compressed:
+            rows = _WRITERS[format](snapshot, cast(IO[bytes], compressed))
+        return ExportResult(str(path), format, rows)
 
 
 def _write_lines(rows: Iterable[Json], file: IO[bytes]) -> int:
     return sum(bool(file.write(orjson.dumps(row) + b"\n")) for row in rows)
 
 
-def _catalog(judge: Judge, file: IO[bytes]) -> int:
+def _catalog(snapshot: Snapshot, file: IO[bytes]) -> int:
     from kistore.actions.catalog_export import catalog_lines
 
-    return _write_lines(catalog_lines(judge), file)
+    return _write_lines(catalog_lines(snapshot), file)
 
 
-def _csv(judge: Judge, file: IO[bytes]) -> int:
+def _csv(snapshot: Snapshot, file: IO[bytes]) -> int:
     # All text is quoted: a spreadsheet that splits on semicolons must not find a cell within one.
     sheet = csv.writer(codecs.getwriter("utf-8")(file), quoting=csv.QUOTE_NONNUMERIC)
     sheet.writerow(COLUMNS)
     count = 0
-    for row in table_rows(judge):
+    for row in table_rows(snapshot):
         sheet.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in row.values())
         count += 1
     return count
@@ -61,7 +62,7 @@ def _inert(text: str) -> str:
     return _FORMULA.sub("'", plain(text))
 
 
-def _parquet(judge: Judge, file: IO[bytes]) -> int:
+def _parquet(snapshot: Snapshot, file: IO[bytes]) -> int:
     try:
         import pyarrow
         from pyarrow import parquet
@@ -72,7 +73,7 @@ def _parquet(judge: Judge, file: IO[bytes]) -> int:
     doubles = [name for name, kind in COLUMNS.items() if kind is float]
     count = 0
     with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
-        for chunk in batched(table_rows(judge), _ROW_GROUP):
+        for chunk in batched(table_rows(snapshot), _ROW_GROUP):
             for row in chunk:
                 row |= {name: float(row[name]) for name in doubles if row[name] is not None}
             writer.write_table(pyarrow.Table.from_pylist(chunk, schema))
@@ -80,9 +81,9 @@ def _parquet(judge: Judge, file: IO[bytes]) -> int:
     return count
 
 
-_WRITERS: dict[str, Callable[[Judge, IO[bytes]], int]] = {
+_WRITERS: dict[str, Callable[[Snapshot, IO[bytes]], int]] = {
     "csv": _csv,
-    "jsonl": lambda judge, file: _write_lines(table_rows(judge), file),
+    "jsonl": lambda snapshot, file: _write_lines(table_rows(snapshot), file),
     "parquet": _parquet,
     "catalog": _catalog,
 }

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from kistore.errors import StoreError
+from kistore.git.objects import Objects
+from kistore.git.repository import Git, Repository, open_repository
+from kistore.git.store_commit import check_format, holds_store
+from kistore.git.writer import Draft, writing
+from kistore.manifests import layout
 from kistore.manifests.canonical import digest_of
-from kistore.storage import layout
-from kistore.storage.git import Git, Repository, open_repository
-from kistore.storage.objects import Objects
-from kistore.storage.revisions import check_format, holds_store
-from kistore.storage.writer import Draft, writing
 
 
 def ensure_repository(folder: Path, *, bare: bool, enclosing: bool) -> Repository:

@@ -1,12 +1,12 @@
 """Writing a file for the user, so that a failure leaves what was there."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
+from kistore.atomic import atomic_write
 from kistore.errors import ReaderGone
 
 
@@ -32,12 +32,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         with _stream(path) as file:
             yield file
         return
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with draft.open("wb") as file:
+        with atomic_write(path) as file:
             yield file
-        draft.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)

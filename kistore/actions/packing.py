@@ -4,36 +4,37 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kistore.actions.output_file import replacing
-from kistore.errors import InputError
+from kistore.cache.opening import cache_in_memory
+from kistore.cache.tables import COHORT, RANKED_KINDS
+from kistore.errors import FileError
 from kistore.formats.inputs import Input
 from kistore.formats.pack import Pack, decode, encode
-from kistore.manifests import kinds
+from kistore.git.objects import FILE
+from kistore.manifests import kinds, layout
 from kistore.manifests.canonical import dig, digest_of
 from kistore.manifests.receipts import write_receipts
 from kistore.query import refs
 from kistore.query.claims import runs_of
-from kistore.query.groups import RANKED_KINDS, groups_of
-from kistore.query.judge import Judge
-from kistore.query.loose import snapshot_of
+from kistore.query.files import PackFiles
+from kistore.query.groups import groups_of
 from kistore.query.records import artifacts_of, part_of, parts_of, project_digest, view_of
-from kistore.query.runs import runs_in
 from kistore.query.snapshot import Snapshot
-from kistore.storage import layout
-from kistore.storage.audit import Audit
-from kistore.storage.objects import FILE
-from kistore.storage.policies import trouble_fault
-from kistore.views.checks import FROM_LATER_VERSIONS, Fault, verdict
-from kistore.views.packs import PackVerification
-from kistore.views.writes import PackResult
+from kistore.results.packs import PackVerification
+from kistore.results.verification import FROM_LATER_VERSIONS, Fault
+from kistore.results.writes import PackResult
+from kistore.verify.audit import Audit
+from kistore.verify.policies import trouble_fault
 
 
-def gather(judge: Judge, references: Sequence[str]) -> Pack:
-    snapshot = judge.snapshot
+def gather(snapshot: Snapshot, references: Sequence[str]) -> Pack:
     subjects = list(dict.fromkeys(d for ref in references for d in _subjects(snapshot, ref)))
     featured = [*subjects, *(run for digest in subjects for run in _claimed(snapshot, digest))]
-    rivals = {rival for digest in featured for rival in _rivals(snapshot, digest)}
-    policies = judge.chain.first_copy.keys() - judge.chain.inert(judge.trust).keys()
-    members = _closure(judge, [*subjects, *rivals, *policies])
+    rivals = {rival for digest in featured for rival in snapshot.tables.rivals_of(digest)}
+    policies = (
+        snapshot.evidence.chain.first_copy.keys()
+        - snapshot.evidence.chain.inert(snapshot.evidence.trust).keys()
+    )
+    members = _closure(snapshot, [*subjects, *rivals, *policies])
     stored = {digest: found for digest in sorted(members) if (found := snapshot.stored(digest))}
     blobs = snapshot.files.blobs([found.oid for found in stored.values()])
     files = {
@@ -49,13 +50,13 @@ def gather(judge: Judge, references: Sequence[str]) -> Pack:
 
 def _subjects(snapshot: Snapshot, ref: str) -> list[str]:
     target = refs.resolve(snapshot, ref)
-    if target.kind == refs.COHORT:
-        return sorted(
-            snapshot.column("SELECT digest FROM serving_runs WHERE cohort = ?", target.digest)
-        )
+    if target.kind == COHORT:
+        return snapshot.tables.members_of(target.digest)
     if target.kind == kinds.RUN or target.kind not in RANKED_KINDS:
         return [refs.resolve_object(snapshot, ref).digest]
-    runs = [run for group in groups_of(snapshot, target)[1] for run in runs_in(snapshot, group.id)]
+    runs = [
+        run for group in groups_of(snapshot, target)[1] for run in snapshot.tables.runs_in(group.id)
+    ]
     if target.kind == kinds.IMPLEMENTATION:
         runs = [run for run in runs if run.implementation == target.digest]
     return sorted(run.digest for run in runs) or [target.digest]
@@ -67,23 +68,14 @@ def _claimed(snapshot: Snapshot, digest: str) -> list[str]:
     return runs_of(spec) if spec else []
 
 
-def _rivals(snapshot: Snapshot, digest: str) -> list[str]:
-    return snapshot.column(
-        """SELECT digest FROM runs WHERE grp = (SELECT grp FROM objects WHERE digest = ?1)
-           UNION SELECT digest FROM serving_runs
-           WHERE cohort = (SELECT cohort FROM serving_runs WHERE digest = ?1)""",
-        digest,
-    )
-
-
-def _closure(judge: Judge, digests: Iterable[str]) -> set[str]:
+def _closure(snapshot: Snapshot, digests: Iterable[str]) -> set[str]:
     """With what they point at, what is said of them, and the runs that those sayings name."""
-    snapshot, found, pending = judge.snapshot, set(), set(digests)
+    found, pending = set(), set(digests)
     while pending:
         found.add(digest := pending.pop())
         kind, spec = snapshot.kind(digest), snapshot.spec(digest)
         reached = [to for _, to in kinds.references(kind, spec)] if kind and spec else []
-        reached += snapshot.column("SELECT digest FROM signed WHERE subject = ?", digest)
+        reached += [statement.digest for statement in snapshot.tables.attestations_of(digest)]
         named = [dig(spec, field) for field in ("subject", "rerun", "replacement")]
         named += [project_digest(snapshot, digest), snapshot.label(digest).get("supersededBy")]
         reached += filter(None, named)
@@ -114,10 +106,17 @@ def write_pack(pack: Pack, path: Path) -> PackResult:
 def verify_pack(source: Input, *, strict: bool) -> PackVerification:
     try:
         pack = decode(source)
-    except InputError as error:
-        fault = Fault("PACK", source.name, str(error).removeprefix(f"{source.name}: "))
-        refused = verdict(0, [fault], (), frozenset())
-        return PackVerification(**vars(refused), commit=None, subjects=[], policy_root=None)
+    except FileError as error:
+        return PackVerification(
+            ok=False,
+            objects=0,
+            faults=[Fault("PACK", source.name, error.cause)],
+            notices=[],
+            missing=[],
+            commit=None,
+            subjects=[],
+            policy_root=None,
+        )
     audit = Audit()
     for path in pack.files:
         audit.examine(path, FILE, pack.content(path))
@@ -130,12 +129,19 @@ def verify_pack(source: Input, *, strict: bool) -> PackVerification:
         layout.path_of(kinds.RECEIPT, digest_of(data)): data
         for data in write_receipts(pack.labels, "1970-01-01T00:00Z")
     }
-    with snapshot_of(pack.files | receipts, pack.commit) as snapshot:
-        judge = Judge(snapshot)
-        audit.faults += trouble_fault(judge.trust)
+    with cache_in_memory(files := pack.files | receipts) as cache:
+        snapshot = Snapshot(cache, PackFiles(files), pack.commit)
+        audit.faults += trouble_fault(snapshot.evidence.trust)
         result = audit.result(frozenset() if strict else FROM_LATER_VERSIONS)
         known = [(snapshot.kind(digest), digest) for digest in pack.subjects if result.ok]
-        subjects = [view_of(judge, refs.Target(kind, digest)) for kind, digest in known if kind]
+        subjects = [view_of(snapshot, refs.Target(kind, digest)) for kind, digest in known if kind]
     return PackVerification(
-        **vars(result), commit=pack.commit, subjects=subjects, policy_root=judge.trust.root
+        ok=result.ok,
+        objects=result.objects,
+        faults=result.faults,
+        notices=result.notices,
+        missing=result.missing,
+        commit=pack.commit,
+        subjects=subjects,
+        policy_root=snapshot.evidence.trust.root,
     )

@@ -4,10 +4,10 @@ import os
 import re
 
 from kistore.errors import UsageError
-from kistore.storage import layout
-from kistore.storage.git import Repository
+from kistore.git.repository import Repository
+from kistore.manifests import layout
+from kistore.results.records import RecordView
 from kistore.text.citations import hosted_file, page_of
-from kistore.views.records import RecordView
 
 
 def base_url(repo: Repository, given: str | None = None) -> str | None:

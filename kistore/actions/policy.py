@@ -4,116 +4,122 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kistore.actions.access import Access
+from kistore.actions.open_store import OpenStore
 from kistore.actions.signed import Signed, commit_signed, signed
 from kistore.errors import InputError, NotFoundError, StoreError, UsageError, suggestion
+from kistore.git.pin import write_pin
+from kistore.git.signing import sign
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json
 from kistore.query import refs
-from kistore.query.judge import Judge
-from kistore.storage.pin import write_pin
-from kistore.storage.signing import sign
+from kistore.query.snapshot import Snapshot
+from kistore.results.writes import Written
 from kistore.trust import amendments, sshsig
 from kistore.trust.chain import Pin
 from kistore.trust.statements import NAMESPACE, Statement, fingerprint
-from kistore.views.writes import Written
 
 _KEEP_WORDS = ("all", "none", "retractions")
 
 
 def start(
-    access: Access, name: str, key: str, roles: Sequence[str], tolerance: float, keep: Sequence[str]
+    store: OpenStore,
+    name: str,
+    key: str,
+    roles: Sequence[str],
+    tolerance: float,
+    keep: Sequence[str],
 ) -> Written:
     _check_roles(roles)
     if not 0 <= tolerance <= 1:
         raise UsageError("the tolerance is between 0 and 100%")
 
-    def make(judge: Judge) -> tuple[Signed, str]:
-        if judge.trust.state != "none":
+    def make(snapshot: Snapshot) -> tuple[Signed, str]:
+        if snapshot.evidence.trust.state != "none":
             raise InputError("this store has a policy already: see `kistore trust show`")
-        kept = _kept(judge, None, keep)
+        kept = _kept(snapshot, None, keep)
         spec = amendments.first_policy(name, _public_half(key), roles, tolerance, kept)
         return signed(kinds.POLICY, spec | {"previous": []}, key), "Start the trust policy"
 
-    return _pinning(access, commit_signed(access, key, make))
+    return _pinning(store, commit_signed(store, key, make))
 
 
-def grant(access: Access, name: str, public: str, roles: Sequence[str], key: str) -> Written:
+def grant(store: OpenStore, name: str, public: str, roles: Sequence[str], key: str) -> Written:
     _check_roles(roles)
     added = read_public_key(public)
     return _amend(
-        access, key, "Trust a key", lambda _, p: amendments.with_key(p, name, added, roles)
+        store, key, "Trust a key", lambda _, p: amendments.with_key(p, name, added, roles)
     )
 
 
-def revoke(access: Access, name: str, only: str | None, keep: Sequence[str], key: str) -> Written:
-    def change(judge: Judge, policy: Json) -> Json:
+def revoke(store: OpenStore, name: str, only: str | None, keep: Sequence[str], key: str) -> Written:
+    def change(snapshot: Snapshot, policy: Json) -> Json:
         keys = amendments.keys_of(policy, name)
         if only is not None:
             wanted = only if only.startswith("SHA256:") else fingerprint(read_public_key(only))
             if not (keys := [one for one in keys if fingerprint(one) == wanted]):
                 raise NotFoundError(f'"{name}" has no key {wanted}')
-        theirs = {s.digest for one in keys for s in judge.statements("key = ?", one)}
-        kept = sorted((set(policy["keep"]) - theirs) | set(_kept(judge, keys, keep)))
+        theirs = {s.digest for one in keys for s in snapshot.tables.signed_by(one)}
+        kept = sorted((set(policy["keep"]) - theirs) | set(_kept(snapshot, keys, keep)))
         return amendments.without_keys(policy, keys) | {"keep": kept}
 
-    return _amend(access, key, "Revoke trust", change)
+    return _amend(store, key, "Revoke trust", change)
 
 
-def merge(access: Access, key: str) -> Written:
-    def make(judge: Judge) -> tuple[Signed, str]:
-        trust = judge.trust
+def merge(store: OpenStore, key: str) -> Written:
+    def make(snapshot: Snapshot) -> tuple[Signed, str]:
+        trust = snapshot.evidence.trust
         if trust.root is None or trust.state == "rollback":
             raise StoreError(trust.trouble or "this store has no policy: run `kistore trust init`")
         # A branch that is inert here is still a fork to a fresh clone, so it is listed too.
-        tips = judge.chain.tips(trust.root)
+        tips = snapshot.evidence.chain.tips(trust.root)
         if len(tips) == 1:
             raise InputError("the policy chain is not forked, so there is nothing to merge")
         spec = amendments.union([tip.spec for tip in trust.tips])
         if not any("admin" in identity["roles"] for identity in spec["identities"]):
             raise InputError("the branches revoke every admin: choose one with `kistore trust pin`")
-        return _following(judge, tips, spec, key), "Merge the trust policies"
+        return _following(snapshot, tips, spec, key), "Merge the trust policies"
 
-    return _pinning(access, commit_signed(access, key, make))
+    return _pinning(store, commit_signed(store, key, make))
 
 
-def pin(access: Access, ref: str) -> None:
-    def chosen(judge: Judge) -> Pin:
-        chain = judge.chain
-        digest = chain.first_copy[refs.resolve_object(judge.snapshot, ref, kinds.POLICY).digest]
+def pin(store: OpenStore, ref: str) -> None:
+    def chosen(snapshot: Snapshot) -> Pin:
+        chain = snapshot.evidence.chain
+        digest = chain.first_copy[refs.resolve_object(snapshot, ref, kinds.POLICY).digest]
         if digest not in chain.lineage:
             raise InputError(f"{digest} is not signed by an admin of the policies that it follows")
         return Pin(chain.root_of[digest], digest, chain.nodes[digest].spec)
 
-    write_pin(access.repo, access.ask(chosen, "HEAD"))
+    write_pin(store.repo, store.ask(chosen, "HEAD"))
 
 
 def _amend(
-    access: Access, key: str, message: str, change: Callable[[Judge, Json], Json]
+    store: OpenStore, key: str, message: str, change: Callable[[Snapshot, Json], Json]
 ) -> Written:
-    def current(judge: Judge) -> Statement:
-        if judge.trust.head is None:
+    def current(snapshot: Snapshot) -> Statement:
+        if snapshot.evidence.trust.head is None:
             raise StoreError(
-                judge.trust.trouble or "this store has no policy: run `kistore trust init`"
+                snapshot.evidence.trust.trouble
+                or "this store has no policy: run `kistore trust init`"
             )
-        return judge.trust.head
+        return snapshot.evidence.trust.head
 
-    def unchanged(judge: Judge) -> str | None:
-        head = current(judge)
-        return head.digest if change(judge, head.spec) == head.spec else None
+    def unchanged(snapshot: Snapshot) -> str | None:
+        head = current(snapshot)
+        return head.digest if change(snapshot, head.spec) == head.spec else None
 
-    def make(judge: Judge) -> tuple[Signed, str]:
-        head = current(judge)
-        return _following(judge, [head.digest], change(judge, head.spec), key), message
+    def make(snapshot: Snapshot) -> tuple[Signed, str]:
+        head = current(snapshot)
+        return _following(snapshot, [head.digest], change(snapshot, head.spec), key), message
 
-    if digest := access.ask(unchanged):
+    if digest := store.ask(unchanged):
         return Written(digest, None)
-    return _pinning(access, commit_signed(access, key, make))
+    return _pinning(store, commit_signed(store, key, make))
 
 
-def _following(judge: Judge, parents: list[str], spec: Json, key: str) -> Signed:
+def _following(snapshot: Snapshot, parents: list[str], spec: Json, key: str) -> Signed:
     policy = signed(kinds.POLICY, spec | {"previous": parents}, key)
-    if not judge.chain.may_follow(parents, policy.statement.key):
+    if not snapshot.evidence.chain.may_follow(parents, policy.statement.key):
         who = "an admin's"
         if len(parents) > 1:
             who = "that of an admin from before the fork whom neither branch revoked"
@@ -121,26 +127,25 @@ def _following(judge: Judge, parents: list[str], spec: Json, key: str) -> Signed
     return policy
 
 
-def _pinning(access: Access, written: Written) -> Written:
-    access.accept_policy()
+def _pinning(store: OpenStore, written: Written) -> Written:
+    store.accept_policy()
     return written
 
 
-def _kept(judge: Judge, keys: list[str] | None, choices: Sequence[str]) -> list[str]:
+def _kept(snapshot: Snapshot, keys: list[str] | None, choices: Sequence[str]) -> list[str]:
     """What stays in force of that which `keys` signed; with no keys, of everything."""
-    rulings, kept = judge.rulings, set()
+    rulings, kept = snapshot.evidence.rulings, set()
     if "none" not in choices:
         in_force = [*rulings.removals, *rulings.withdrawals]
         kept = {s.digest for s in in_force if keys is None or s.key in keys}
         kept |= set(rulings.imports_in_force if keys is None else ())
     for key in keys if keys and "all" in choices else ():
         # Keeping a removal gives it force, so one that has none now is not swept along.
-        said = judge.statements("key = ? AND type = 'reproduced'", key)
-        said += judge.statements("key = ? AND type = 'could_not_reproduce'", key)
-        kept |= {statement.digest for statement in said}
+        reports = ("reproduced", "could_not_reproduce")
+        kept |= {s.digest for s in snapshot.tables.signed_by(key) if s.spec.get("type") in reports}
     for ref in choices:
         if ref not in _KEEP_WORDS:
-            kept.add(refs.resolve_object(judge.snapshot, ref, kinds.ATTESTATION).digest)
+            kept.add(refs.resolve_object(snapshot, ref, kinds.ATTESTATION).digest)
     return sorted(kept)
 
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from kistore.actions.access import Access
 from kistore.actions.add import add_batch
+from kistore.actions.open_store import OpenStore
 from kistore.errors import InputError
 from kistore.formats.batch import Batch, Origin
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Result
+from kistore.formats.importer import Importer
 from kistore.formats.options import options_from
 from kistore.manifests import kinds
 from kistore.query.records import view_of
 from kistore.query.refs import Target
-from kistore.views.records import RunView
+from kistore.results.records import RunView
 
 
 def recorded(
@@ -58,14 +58,14 @@ def recorded(
     )
 
 
-def record(access: Access, result: Result, options: Mapping[str, Any]) -> RunView:
+def record(store: OpenStore, result: Result, options: Mapping[str, Any]) -> RunView:
     batch = Batch()
-    Reading(options_from(options), batch, access.progress).add(result)
+    Importer(options_from(options), batch, store.progress).add(result)
     if not (runs := batch.digests(kinds.RUN)):
         raise InputError(f"timings: {batch.skipped[0].reason}")
     for skipped in batch.skipped:
-        access.warn(f"{skipped.item}: {skipped.reason}")
-    add_batch(access, batch)
-    view = access.ask(lambda judge: view_of(judge, Target(kinds.RUN, runs[0])))
+        store.warn(f"{skipped.item}: {skipped.reason}")
+    add_batch(store, batch)
+    view = store.ask(lambda snapshot: view_of(snapshot, Target(kinds.RUN, runs[0])))
     assert isinstance(view, RunView)
     return view

@@ -1,19 +1,20 @@
-"""kistore add, and kistore digest"""
+"""kistore add, kistore digest and kistore env"""
 
+import json
 from collections import Counter
 from typing import Annotated, Any
 
 import typer
 
 from kistore.cli.common import AsJson, opened, report, text_option, warn
-from kistore.cli.output import Screen, Styled
+from kistore.cli.output import Screen, Styled, write
 from kistore.errors import UsageError
 from kistore.manifests.kinds import noun
+from kistore.results.groups import Placing
+from kistore.results.writes import AddResult, ObjectId
 from kistore.store import Store
 from kistore.text.quantities import standing_lines
 from kistore.text.words import counted
-from kistore.views.placings import Placing
-from kistore.views.writes import AddResult, ObjectId
 
 Paths = Annotated[
     list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
@@ -176,3 +177,11 @@ def _render_some(screen: Screen, title: str, rows: list[tuple[str, str]]) -> Non
         screen.rows(rows[:_MOST_LISTED])
         if len(rows) > _MOST_LISTED:
             screen.line(f"  and {len(rows) - _MOST_LISTED:,} more; --json lists them all")
+
+
+def env(as_json: AsJson = False) -> None:
+    """Print this machine as an environment manifest. It is JSON with or without --json.
+
+    Example: kistore env > environment.json
+    """
+    write(json.dumps(Store.env(), indent=2))

@@ -7,8 +7,8 @@ import typer
 from kistore.cli.common import AsJson, At, opened, report, text_option
 from kistore.cli.output import Screen, Styled, write
 from kistore.errors import UsageError
+from kistore.results.regressions import CheckResult
 from kistore.text.check_report import HEADER, as_markdown, findings, remarks, verdict
-from kistore.views.regressions import CheckResult
 
 
 def check(

@@ -6,8 +6,8 @@ import typer
 
 from kistore.cli.common import AsJson, opened, report_written, text_option
 from kistore.cli.output import Piece, Screen, Styled
+from kistore.results.claims import ClaimView
 from kistore.text import claim_tables
-from kistore.views.claims import ClaimView
 
 
 def claim(

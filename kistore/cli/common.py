@@ -9,11 +9,13 @@ import typer
 from kistore.cli.output import Screen, print_json, tell
 from kistore.cli.progress_bar import BAR
 from kistore.errors import KistoreError
+from kistore.manifests.canonical import short
 from kistore.progress import no_progress
+from kistore.results.groups import GroupHead
 from kistore.store import Store
 
 if TYPE_CHECKING:
-    from kistore.views.writes import Written
+    from kistore.results.writes import Written
 
 T = TypeVar("T")
 
@@ -22,7 +24,7 @@ REF_HELP = "A digest or its first 6+ digits, a comparison key, a name or a perma
 
 def complete_ref(context: typer.Context, incomplete: str) -> list[str]:
     try:
-        return Store(directory(context), warn=lambda _: None)._completions(incomplete)
+        return Store(directory(context), warn=lambda _: None).completions(incomplete)
     except KistoreError:
         return []
 
@@ -84,3 +86,13 @@ def report_written(written: "Written", noun: str, as_json: bool) -> None:
         screen.line(written.digest)
 
     report(written, as_json, render)
+
+
+def render_head(screen: Screen, group: GroupHead) -> None:
+    screen.paragraph(group.title, "bold")
+    screen.paragraph(group.hardware)
+    measured = f"{group.metric} {group.statistic} · {group.direction} is better"
+    key = f"key {short(group.comparison_key)}" if group.comparison_key else "workload missing"
+    screen.paragraph(f"{measured if group.metric else 'no measurement'} · {key}", "dim")
+    for caveat in group.caveats:
+        screen.paragraph(caveat, "yellow")

@@ -8,9 +8,9 @@ import typer
 from kistore.cli.common import AsJson, At, complete_ref, opened, report
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import PREFIX, hex_of
+from kistore.results.comparison import ComparedRun, Comparison, Difference
 from kistore.text.quantities import spread, times, told_apart
 from kistore.text.words import as_text, counted
-from kistore.views.comparison import ComparedRun, Comparison, Difference
 
 _SHOWN = 8
 _LONGEST = 200

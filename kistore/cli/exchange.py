@@ -1,14 +1,14 @@
-"""kistore sync and kistore pack: records on their way to others."""
+"""kistore sync, pack and export: records on their way to others."""
 
 from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, At, Refs, opened, report
+from kistore.cli.common import AsJson, At, Refs, opened, report, text_option
 from kistore.cli.output import Screen
+from kistore.results.writes import PackResult, SyncResult
 from kistore.text.quantities import quantity
 from kistore.text.words import counted
-from kistore.views.writes import PackResult, SyncResult
 
 
 def sync(
@@ -56,3 +56,24 @@ def pack(
         result = store.pack(*refs, output=output, at=at)
     if output != "-":
         report(result, as_json, render)
+
+
+def export(
+    context: typer.Context,
+    format: Annotated[str, text_option("--format", "F", "csv, jsonl, parquet or catalog.")],
+    output: Annotated[
+        str,
+        typer.Option("-o", "--output", metavar="PATH", help="A file, or - for standard output."),
+    ],
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write tables for other tools. A PATH that ends in .zst is compressed.
+
+    Example: kistore export --format csv -o runs.csv
+    """
+    with opened(context) as store:
+        result = store.export(output, format=format, at=at)
+    if output != "-":
+        message = f"Wrote {counted(result.rows, 'row')} to {result.path}."
+        report(result, as_json, lambda screen, _: screen.line(message))

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from kistore.cli.output import Screen, Styled
+from kistore.results.verification import Fault, Verification
 from kistore.text.words import counted
-from kistore.views.checks import Fault, Verification
 
 _MOST_NOTICES = 20
 

@@ -6,13 +6,12 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, At, Ref, opened, report
-from kistore.cli.group_head import render_head
+from kistore.cli.common import AsJson, At, Ref, opened, render_head, report
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
+from kistore.results.history import History, HistoryRecord, HistoryRun
 from kistore.text.quantities import quantity, spread, told_apart
 from kistore.text.words import counted
-from kistore.views.history import History, HistoryRecord, HistoryRun
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SHOWN = 10

@@ -36,8 +36,8 @@ COMMANDS = {
     "attest": "attest",
     "retract": "attest",
     "trust": "trust",
-    "env": "env",
-    "export": "export",
+    "env": "add",
+    "export": "exchange",
     "site": "publish",
     "serve": "publish",
 }

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import IO, Any, NamedTuple
 
 from kistore.cli.progress_bar import BAR
+from kistore.results.serialise import to_json
 from kistore.text.words import plain, plain_lines
-from kistore.views.serialise import to_json
 
 
 class Styled(NamedTuple):
@@ -130,7 +130,10 @@ class Screen:
     def table(
         self, header: Sequence[str], rows: Sequence[Sequence[Piece]], align: str, flexible: int
     ) -> None:
-        """`align` has < or > for each column; the `flexible` one wraps to fit the screen."""
+        """`align` has < or > for each column; the `flexible` one wraps to fit the screen.
+
+        Not rich's Table: loading it takes 60 ms, which would make `rank` a third slower.
+        """
         body = [[Styled(text, "dim") for text in header]] + [
             [cell if isinstance(cell, Styled) else Styled(cell, "none") for cell in row]
             for row in rows

@@ -5,13 +5,10 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import REF_HELP, AsJson, At, complete_ref, opened, text_option
-from kistore.cli.group_head import render_head
+from kistore.cli.common import REF_HELP, AsJson, At, complete_ref, opened, render_head, text_option
 from kistore.cli.output import JsonList, Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
-from kistore.text.quantities import spread, times, told_apart
-from kistore.text.words import FLAGS, counted, flagged
-from kistore.views.rankings import (
+from kistore.results.rankings import (
     Group,
     RankedRun,
     Ranking,
@@ -19,6 +16,8 @@ from kistore.views.rankings import (
     SeriesRun,
     SeriesSummary,
 )
+from kistore.text.quantities import spread, times, told_apart
+from kistore.text.words import FLAGS, counted, flagged
 
 _SHOWN = 20
 
@@ -43,7 +42,7 @@ def rank(
     # Printed as they come: a whole store's groups may not fit in memory.
     printer = JsonList("groups") if as_json else _Tables()
     with opened(context) as store:
-        rest = store._rank_each(printer.add, ref, by, limit, at)
+        rest = store.rank(ref, by=by, limit=limit, each=printer.add, at=at)
     printer.finish(rest)
 
 

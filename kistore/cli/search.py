@@ -4,19 +4,17 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, At, opened, report
-from kistore.cli.group_head import render_head
+from kistore.cli.common import AsJson, At, opened, render_head, report
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
+from kistore.query.search.filters import FILTERS
 from kistore.query.search.language import joined
+from kistore.results.search import Candidate, FoundRun, Resolution, SearchResult
 from kistore.text.quantities import found_values, place, quantity_if_any
 from kistore.text.words import FLAGS, counted, flagged
-from kistore.views.search import Candidate, FoundRun, Resolution, SearchResult
 
 _QUERY_HELP = (
-    "Words, axes (hidden=4096, 'batch>=16') and filters, each as NAME:VALUE: gpu, arch, dtype, "
-    "shape, layout, family, model, framework, language, cuda, project, license, installable, "
-    "source, status, trust, date, since, until, after, before."
+    f"Words, axes (hidden=4096, 'batch>=16') and filters, each as NAME:VALUE: {', '.join(FILTERS)}."
 )
 Query = Annotated[list[str] | None, typer.Argument(metavar="QUERY...", help=_QUERY_HELP)]
 Limit = Annotated[int, typer.Option("--limit", metavar="N", help="Show at most this many.")]

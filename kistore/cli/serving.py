@@ -7,9 +7,9 @@ import typer
 from kistore.cli.common import AsJson, At, opened, report, text_option, warn
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of, short
+from kistore.results.serving import Cohort, CohortMetric, CohortRun, ServingResult
 from kistore.text.quantities import told_apart
 from kistore.text.words import counted
-from kistore.views.serving import Cohort, CohortMetric, CohortRun, ServingResult
 
 _SHOWN = 10
 # The columns that a metric takes, and that the rest of a row needs.

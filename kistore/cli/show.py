@@ -12,10 +12,10 @@ from kistore.cli.output import Screen, Styled, print_json, write, write_bytes
 from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
+from kistore.results.claims import ClaimView
+from kistore.results.records import RecordView, RunView
 from kistore.text.claim_tables import table
 from kistore.text.words import FLAGS, plain_lines
-from kistore.views.claims import ClaimView
-from kistore.views.records import RecordView, RunView
 
 
 def show(
@@ -46,7 +46,7 @@ def show(
         write(table(result, format))
     else:
         screen = Screen()
-        _render(screen, result, store._citation(result).text)
+        _render(screen, result, store.cite(result).text)
         screen.show()
 
 

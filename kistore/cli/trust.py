@@ -8,8 +8,8 @@ import typer
 from kistore.cli.common import AsJson, At, Key, Ref, opened, report, report_written, text_option
 from kistore.cli.output import Screen, Styled, write
 from kistore.manifests.canonical import short
+from kistore.results.trust import TrustView
 from kistore.text.words import counted
-from kistore.views.trust import TrustView
 
 trust = typer.Typer(
     help="Say whose reruns and retractions count.\n\nExample: kistore trust init --name ada",

@@ -8,14 +8,14 @@ from kistore.cli.common import AsJson, At, opened, report, text_option
 from kistore.cli.faults import render_verification
 from kistore.cli.output import Screen, Styled
 from kistore.errors import UsageError
+from kistore.results.claims import ClaimView
+from kistore.results.packs import PackVerification
+from kistore.results.records import RecordView, RunView
+from kistore.results.verification import Verification
 from kistore.store import Store
 from kistore.text.claim_tables import summary
 from kistore.text.quantities import standing_lines
 from kistore.text.record_rows import attestation_rows
-from kistore.views.checks import Verification
-from kistore.views.claims import ClaimView
-from kistore.views.packs import PackVerification
-from kistore.views.records import RecordView, RunView
 
 
 def verify(

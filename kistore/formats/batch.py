@@ -2,20 +2,20 @@
 
 from typing import Any, NamedTuple
 
-from kistore.errors import InputError
+from kistore.errors import FileError, InputError
+from kistore.git.objects import FILE, Content
 from kistore.manifests import kinds
-from kistore.manifests.breach import Breach, Location, field_path
 from kistore.manifests.canonical import Json, digest_of
 from kistore.manifests.files import with_file_digests
 from kistore.manifests.labels import merged
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
+from kistore.manifests.schema_error import Location, SchemaError, field_path
 from kistore.manifests.validation import Record, read_document, valid_label
 from kistore.ranking.measurement import primary_of
-from kistore.storage.inspection import inspect
-from kistore.storage.objects import FILE, Content
+from kistore.results.verification import Fault
+from kistore.results.writes import Skipped
 from kistore.trust.statements import signature_fault
-from kistore.views.checks import Fault
-from kistore.views.writes import Skipped
+from kistore.verify.inspection import inspect
 
 
 class Origin(NamedTuple):
@@ -31,10 +31,10 @@ class Origin(NamedTuple):
         return f"{self.file}: {field_path(self.path)}" if self.path else self.file
 
     def refuse(self, cause: str) -> InputError:
-        return InputError(f"{self}: {cause}")
+        return FileError(self.file, f"{field_path(self.path)}: {cause}" if self.path else cause)
 
-    def breached(self, breach: Breach) -> InputError:
-        return self.at(*breach.location).refuse(breach.cause)
+    def invalid(self, error: SchemaError) -> InputError:
+        return self.at(*error.location).refuse(error.cause)
 
 
 class Item(NamedTuple):
@@ -62,8 +62,8 @@ class Batch:
             document = with_file_digests(document, self.attached)
         try:
             record, metadata = read_document(document)
-        except Breach as breach:
-            raise origin.breached(breach) from None
+        except SchemaError as error:
+            raise origin.invalid(error) from None
         self.add_record(record, origin)
         self._merge_label(record.digest, metadata)
         return record
@@ -135,5 +135,5 @@ class Batch:
 def checked_label(label: Json, origin: Origin) -> Json:
     try:
         return valid_label(label)
-    except Breach as breach:
-        raise origin.breached(breach) from None
+    except SchemaError as error:
+        raise origin.invalid(error) from None

@@ -7,10 +7,9 @@ from pathlib import Path
 from kistore.errors import InputError
 from kistore.formats.batch import Batch, Origin
 from kistore.formats.inputs import Input, unreadable
-from kistore.manifests import kinds
+from kistore.git.objects import content_of
+from kistore.manifests import kinds, layout
 from kistore.manifests.limits import MAX_MANIFEST_BYTES
-from kistore.storage import layout
-from kistore.storage.objects import content_of
 
 DOCUMENT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 TABLE_SUFFIXES = (".csv", ".tsv")

@@ -1,8 +1,8 @@
 """A file as people really save it: compressed or not, in any Unicode encoding, as text."""
 
-import codecs
 import gzip
 import io
+import json
 import sys
 import zlib
 from collections.abc import Iterator
@@ -11,18 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-from kistore.errors import InputError
+from kistore.errors import FileError, InputError
 from kistore.manifests.limits import MAX_DOCUMENT_BYTES, MIB
 
 PACK_MAGIC = b"\x84\x66kipack"
 
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
@@ -43,7 +37,7 @@ class Input:
         self.name, self.path, self._data = name, path, data
 
     def refuse(self, cause: str) -> InputError:
-        return InputError(f"{self.name}: {cause}")
+        return FileError(self.name, cause)
 
     @property
     def plain_name(self) -> Path:
@@ -70,10 +64,10 @@ class Input:
                 if magic.startswith(_GZIP):
                     yield cast(IO[bytes], gzip.GzipFile(fileobj=raw))
                 elif magic == _ZSTD:
-                    from kistore.formats.zstd import ZstdError, ZstdReader
+                    from kistore.formats.zstd import ZstdError, ZstdFile
 
                     damage += (ZstdError,)
-                    yield io.BufferedReader(ZstdReader(raw))
+                    yield cast(IO[bytes], ZstdFile(raw))
                 else:
                     yield raw
         except damage as error:
@@ -102,18 +96,7 @@ class Input:
         for magic, what in _NOT_TEXT.items():
             if head.startswith(magic):
                 raise self.refuse(f"is {what}")
-        for mark, encoding in _MARKS:
-            if head.startswith(mark):
-                return encoding
-        # Without a mark, the zero bytes of the first ASCII character give the encoding away.
-        zeros = tuple(byte == 0 for byte in head[:4])
-        unmarked: dict[tuple[bool, ...], str] = {
-            (False, True, False, True): "utf-16-le",
-            (True, False, True, False): "utf-16-be",
-            (False, True, True, True): "utf-32-le",
-            (True, True, True, False): "utf-32-be",
-        }
-        return unmarked.get(zeros, "utf-8")
+        return json.detect_encoding(head)
 
     @cached_property
     def head(self) -> str:
@@ -127,8 +110,9 @@ class Input:
             with self.binary() as stream:
                 yield io.TextIOWrapper(cast(Any, stream), encoding=encoding)
         except UnicodeError:
+            name = encoding.upper().removesuffix("-SIG")
             raise self.refuse(
-                f"is not valid {encoding.upper()} text (a Windows code page, or a binary file?); "
+                f"is not valid {name} text (a Windows code page, or a binary file?); "
                 "save it as UTF-8"
             ) from None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from kistore.errors import InputError
 from kistore.formats.batch import Origin
-from kistore.manifests.breach import Location, quoted
+from kistore.manifests.schema_error import Location, quoted
 
 
 class Node:

@@ -10,10 +10,10 @@ from blake3 import blake3
 from kistore.errors import InputError
 from kistore.formats.batch import Batch, Origin, checked_label
 from kistore.formats.inputs import PACK_MAGIC, Input
+from kistore.git.objects import Content
+from kistore.manifests import layout
 from kistore.manifests.canonical import Json, canonical, digest_of
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES, MAX_DOCUMENT_BYTES, MIB
-from kistore.storage import layout
-from kistore.storage.objects import Content
 
 _NAME, _VERSION = "kipack", 1
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")

@@ -1,24 +1,41 @@
-"""The formats that `add` reads. Each is the module of its name, loaded only when it is needed.
-
-Every module has `matches`, given a table's `Input` or else the file's first document, and
-`read(source: Input, reading: Reading)`. Those in HARNESSES have `read_document(document: Node,
-reading)` instead of `read`. Those in FOLDERS also have `read_folder(path, reading)`.
-"""
+"""The formats that `add` reads. Each is the module of its name, loaded only when it is needed."""
 
 from importlib import import_module
 from types import ModuleType
+from typing import Literal, NamedTuple
 
 from kistore.errors import UsageError, suggestion
 
-HARNESSES = ("google-benchmark", "nvbench", "pytest-benchmark", "hyperfine", "pyperf", "flashinfer")
-# Both in the order in which they are tried.
-DOCUMENTS = ("manifests", "catalog", *HARNESSES, "kernelbench")
-TABLES = ("liger", "csv", "triton")
-FORMATS = (*DOCUMENTS, *TABLES, "page")
-# Each with the subfolders that it is known by, so that no reader is loaded to look at a folder.
-FOLDERS = {
-    "kernelbench": ("KernelBench", "results/timing"),
-    "flashinfer": ("traces", "definitions"),
+
+class Format(NamedTuple):
+    """What its module must have, by its `shape`:
+
+    harness   `matches(document)`, and `read_document(document: Node, importer)` for each
+    document  `matches(document)` of the file's first, and `read(source: Input, importer)`
+    table     `matches(source)` and `read(source, importer)`; so has `text`
+
+    A folder with all the `subfolders` goes to its `read_folder(path, importer)`.
+    """
+
+    shape: Literal["harness", "document", "table", "text"]
+    subfolders: tuple[str, ...] = ()
+
+
+# In the order in which they are tried.
+FORMATS = {
+    "manifests": Format("document"),
+    "catalog": Format("document"),
+    "google-benchmark": Format("harness"),
+    "nvbench": Format("harness"),
+    "pytest-benchmark": Format("harness"),
+    "hyperfine": Format("harness"),
+    "pyperf": Format("harness"),
+    "flashinfer": Format("harness", ("traces", "definitions")),
+    "kernelbench": Format("document", ("KernelBench", "results/timing")),
+    "liger": Format("table"),
+    "csv": Format("table"),
+    "triton": Format("table"),
+    "page": Format("text"),
 }
 
 
@@ -27,3 +44,8 @@ def reader(name: str) -> ModuleType:
         hint = suggestion(name, FORMATS) or f": choose from {', '.join(FORMATS)}"
         raise UsageError(f'unknown format "{name}"{hint}')
     return import_module(f"kistore.formats.readers.{name.replace('-', '_')}")
+
+
+def first_match(evidence: object, *shapes: str) -> str | None:
+    candidates = (name for name, known in FORMATS.items() if known.shape in shapes)
+    return next((name for name in candidates if reader(name).matches(evidence)), None)

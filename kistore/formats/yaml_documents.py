@@ -24,6 +24,8 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,400}")
 _PREFIXED = re.compile(r"0o[0-7]{1,400}|0x[0-9a-fA-F]{1,400}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+# The scanner looks ahead, and gives up on this before we have seen any of it.
+_TOO_DEEP = re.compile(rf"(?:[\[{{]\s*){{{limits.MAX_NESTING + 1}}}")
 _CORE_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null", "map", "seq")
 }
@@ -39,7 +41,8 @@ class _Anchored(NamedTuple):
 
 def yaml_documents(source: Input) -> Iterator[tuple[Any, Origin]]:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    events = yaml.parse(source.text(), loader)
+    text = source.text()
+    events = yaml.parse(text, loader)
     number = 0
     try:
         for event in events:
@@ -51,7 +54,7 @@ def yaml_documents(source: Input) -> Iterator[tuple[Any, Origin]]:
                 if (value := _Builder(events, origin).node(next(events))) is not None:
                     yield value, origin
     except yaml.MarkedYAMLError as error:
-        if "nesting depth" in str(error.problem):
+        if isinstance(error, yaml.scanner.ScannerError) and _TOO_DEEP.search(text):
             raise source.refuse(limits.NESTED_TOO_DEEP) from None
         mark = error.problem_mark
         where = f", at line {mark.line + 1}, column {mark.column + 1}" if mark else ""

@@ -34,7 +34,7 @@ _DTYPES = {
     "int64": "i64 long",
 }
 OTHER_DTYPE_NAMES = {other: name for name, others in _DTYPES.items() for other in others.split()}
-_ARCHITECTURES = {
+OTHER_ARCHITECTURE_NAMES = {
     "volta": "sm_70",
     "turing": "sm_75",
     "ada": "sm_89",
@@ -42,7 +42,13 @@ _ARCHITECTURES = {
     "amd64": "x86_64",
     "arm64": "aarch64",
 }
-_SOFTWARE = {"torch": "pytorch", "tf": "tensorflow", "c++": "cpp", "cxx": "cpp", "py": "python"}
+OTHER_SOFTWARE_NAMES = {
+    "torch": "pytorch",
+    "tf": "tensorflow",
+    "c++": "cpp",
+    "cxx": "cpp",
+    "py": "python",
+}
 
 
 def dtype_named(text: str) -> str:
@@ -56,12 +62,12 @@ def is_dtype(text: str) -> bool:
 
 def architecture_named(text: str) -> str:
     word = re.sub(r"^sm[-_]?(?=\d)", "sm_", text.lower())
-    return _ARCHITECTURES.get(word, word)
+    return OTHER_ARCHITECTURE_NAMES.get(word, word)
 
 
 def software_named(text: str) -> str:
     """A framework or a language."""
-    return _SOFTWARE.get(text.lower(), text.lower())
+    return OTHER_SOFTWARE_NAMES.get(text.lower(), text.lower())
 
 
 def folded(text: str) -> str:

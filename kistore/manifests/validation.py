@@ -8,11 +8,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from kistore.errors import suggestion
 from kistore.manifests import kinds
-from kistore.manifests.breach import Breach, Location, explain, quoted, unknown_field
 from kistore.manifests.canonical import Json, canonical, dig, digest_of
 from kistore.manifests.limits import CLAIM_TOO_LARGE, MANIFEST_TOO_LARGE, MAX_MANIFEST_BYTES
 from kistore.manifests.models import SPECS
 from kistore.manifests.models.receipt import Label, Metadata
+from kistore.manifests.schema_error import Location, SchemaError, explain, quoted, unknown_field
 
 _ENVELOPE = ("apiVersion", "kind", "spec")
 
@@ -24,7 +24,7 @@ class Record(NamedTuple):
     spec: Json
 
 
-class UnknownKind(Breach):
+class UnknownKind(SchemaError):
     """A kind or an API version for which this version has no schema."""
 
 
@@ -44,20 +44,20 @@ def to_record(document: Any, optional: tuple[str, ...] = ()) -> Record:
     known = (*_ENVELOPE, *optional, *seal)
     for field in document:
         if field not in known:
-            raise Breach((str(field),), unknown_field(field, known), newer=True)
+            raise SchemaError((str(field),), unknown_field(field, known), newer=True)
     if seal and not isinstance(seal["signature"], str):
-        raise Breach(("signature",), "is required, as text")
+        raise SchemaError(("signature",), "is required, as text")
     if "spec" not in document:
-        raise Breach(("spec",), "is required")
+        raise SchemaError(("spec",), "is required")
     spec = _validated(SPECS[kind], document["spec"], ("spec",))
     if kind == kinds.RUN and spec["status"] == "passed" and not _is_measured(spec):
-        raise Breach(("spec",), "a passed run needs timing or at least one of measurements")
+        raise SchemaError(("spec",), "a passed run needs timing or at least one of measurements")
     try:
         data = canonical(kinds.envelope(kind, spec) | seal)
     except ValueError:
-        raise Breach(("spec",), "holds a lone surrogate, which is not text") from None
+        raise SchemaError(("spec",), "holds a lone surrogate, which is not text") from None
     if len(data) > MAX_MANIFEST_BYTES:
-        raise Breach((), MANIFEST_TOO_LARGE)
+        raise SchemaError((), MANIFEST_TOO_LARGE)
     return Record(kind, digest_of(data), data, spec)
 
 
@@ -78,20 +78,20 @@ def _refuse_oversize(document: Any, limit: int = MAX_MANIFEST_BYTES) -> None:
         return  # The schema names the value that cannot be written.
     if size > limit:
         is_claim = dig(document, "kind") == kinds.CLAIM
-        raise Breach((), CLAIM_TOO_LARGE if is_claim else MANIFEST_TOO_LARGE)
+        raise SchemaError((), CLAIM_TOO_LARGE if is_claim else MANIFEST_TOO_LARGE)
 
 
 def _kind_of(document: Any) -> str:
     if not isinstance(document, dict):
-        raise Breach((), f"a manifest must be an object (found {quoted(document)})")
+        raise SchemaError((), f"a manifest must be an object (found {quoted(document)})")
     for field in ("kind", "apiVersion"):
         if field not in document:
             for other in document:
                 if other not in _ENVELOPE and suggestion(str(other), [field]):
-                    raise Breach((str(other),), unknown_field(other, [field]))
-            raise Breach((field,), "is required")
+                    raise SchemaError((str(other),), unknown_field(other, [field]))
+            raise SchemaError((field,), "is required")
         if not isinstance(document[field], str):
-            raise Breach((field,), f"must be text (found {quoted(document[field])})")
+            raise SchemaError((field,), f"must be text (found {quoted(document[field])})")
     kind: str = document["kind"]
     if kind not in kinds.KINDS:
         hint = suggestion(kind, kinds.KINDS) or "; a newer kistore may know it"

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from kistore.cache.rows import GroupRow, RunRow
+from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig
 from kistore.manifests.labels import current_label
 from kistore.manifests.naming import UNCOMMITTED
-from kistore.query.judge import Judge
-from kistore.query.runs import GroupRow, RunRow, group_row, groups_where, run_row, runs_in
 from kistore.query.series import owner_of, series_of
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.measurement import metric_from_key
@@ -69,23 +69,23 @@ class Added(NamedTuple):
 
 class Baselines:
     def __init__(
-        self, judge: Judge, added: Added, precedes: Precedes | None, pinned: Pinned | None
+        self, snapshot: Snapshot, added: Added, precedes: Precedes | None, pinned: Pinned | None
     ) -> None:
-        self.snapshot = snapshot = judge.snapshot
+        self.snapshot = snapshot
         self.added, self.new_receipts = added
         self.precedes, self.pinned = precedes, pinned
-        rulings = judge.rulings
-        self.removed = judge.removed
+        rulings = snapshot.evidence.rulings
+        self.removed = snapshot.evidence.removed
         self.accepted = {
             statement.spec["subject"]
-            for statement in judge.statements("type = ?", "slowdown_accepted")
+            for statement in snapshot.tables.attestations_of_type("slowdown_accepted")
             if rulings.may_remove(statement) and not rulings.is_withdrawn(statement)
         }
         self._label = cache(self._read_label)
         self._series = cache(lambda *key: series_of(snapshot, key[0], self._label(*key)))
         self.revision = cache(lambda implementation: revision_of(snapshot, implementation))
-        self.group = cache(lambda group: group_row(snapshot, group))
-        self.groups_of = cache(lambda workload: groups_where(snapshot, "workload = ?", workload))
+        self.group = cache(lambda group: snapshot.tables.group(group))
+        self.groups_of = cache(lambda workload: snapshot.tables.groups_of(kinds.WORKLOAD, workload))
         self._by_series = cache(self._split)
 
     def _read_label(self, implementation: str, is_new: bool) -> Json:
@@ -102,14 +102,14 @@ class Baselines:
 
     def _split(self, group: int) -> dict[str, list[RunRow]]:
         found = defaultdict(list)
-        for run in in_time(runs_in(self.snapshot, group)):
+        for run in in_time(self.snapshot.tables.runs_in(group)):
             if run.digest not in self.removed:
                 found[self.series(run)].append(run)
         return found
 
     def benchmarks(self) -> list[Benchmark]:
         """The added runs, gathered. A failure under any metric speaks for its whole benchmark."""
-        rows = (run_row(self.snapshot, digest) for digest in self.added - self.removed)
+        rows = (self.snapshot.tables.run(digest) for digest in self.added - self.removed)
         found: dict[tuple[object, ...], Benchmark] = {}
         for run in in_time(filter(None, rows)):
             if run.status == "passed" and run.value is None:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
+from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests import kinds
 from kistore.manifests.canonical import short
 from kistore.manifests.labels import RANK_AT_SOURCE, project_of, relabel_in, role_of
 from kistore.manifests.units import unit_of
-from kistore.query.runs import GroupRow, RunRow
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.measurement import Metric, metric_from_key
 
@@ -37,11 +37,7 @@ def partial_rank(snapshot: Snapshot, group: GroupRow, run: RunRow, rank: int) ->
 def _relabels(snapshot: Snapshot, group: GroupRow) -> list[str]:
     """Labels are anyone's to change, and these two decide what a run is measured against."""
     changed: dict[tuple[str, str], list[str]] = defaultdict(list)
-    candidates = snapshot.column(
-        "SELECT DISTINCT implementation FROM runs WHERE grp = ? AND implementation IN relabelled",
-        group.id,
-    )
-    for digest in sorted(candidates):
+    for digest in snapshot.tables.relabelled_in(group.id):
         entries, title = snapshot.entries(digest), snapshot.title(digest, kinds.IMPLEMENTATION)
         if (role := relabel_in(entries, role_of)) and "baseline" in (role.was, role.now):
             how = "as" if role.now == "baseline" else "as no longer"

@@ -3,18 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from statistics import geometric_mean, median_high, median_low
-from typing import Any
 
-from kistore.manifests.canonical import Json, short
-from kistore.query.groups import group_head, groups_among
-from kistore.query.judge import Judge
-from kistore.query.runs import GroupRow, RunRow, run_row
+from kistore.cache.rows import GroupRow, RunRow
+from kistore.manifests.canonical import Json, dig, short
+from kistore.query.attestations import notices
+from kistore.query.groups import group_fields
 from kistore.query.snapshot import Snapshot
-from kistore.query.testimony import notices
 from kistore.query.titles import contender_title, group_title
 from kistore.ranking.measurement import speedup
+from kistore.results.claims import ClaimRow, ClaimSide, ClaimView
+from kistore.results.records import RecordFields
 from kistore.trust.evidence import LEVELS
-from kistore.views.claims import ClaimRow, ClaimSide, ClaimView
 
 _MOST_NAMED = 5
 
@@ -38,34 +37,37 @@ def flaw(run: RunRow) -> str | None:
     return None if run.value > 0 else f"has the value {run.value:g}, which gives no ratio"
 
 
-def claim_view(judge: Judge, common: dict[str, Any]) -> ClaimView:
-    """`common` has the fields of any record."""
-    snapshot, spec = judge.snapshot, common["manifest"]["spec"]
-    runs = {digest: run for digest in runs_of(spec) if (run := run_row(snapshot, digest))}
+def claim_view(snapshot: Snapshot, common: RecordFields) -> ClaimView:
+    snapshot, spec = snapshot, dig(common["manifest"], "spec")
+    runs = {digest: run for digest in runs_of(spec) if (run := snapshot.tables.run(digest))}
     missing = [digest for digest in runs_of(spec) if digest not in runs]
     claimed, baseline = (
         _by_group(runs[digest] for digest in spec[side] if digest in runs)
         for side in ("runs", "baseline")
     )
-    groups = {group.id: group for group in groups_among(snapshot, {*claimed, *baseline})}
-    rows = [_row(judge, group, claimed[n], baseline[n]) for n, group in groups.items()]
+    groups = {group.id: group for group in snapshot.tables.groups_among({*claimed, *baseline})}
+    rows = [_row(snapshot, group, claimed[n], baseline[n]) for n, group in groups.items()]
     ratios = [row.speedup for row in rows if row.speedup is not None]
     is_whole = not missing and len(ratios) == len(rows)
-    found = _capped([text for run in runs.values() for text in _run_notices(judge, run)])
+    found = _capped([text for run in runs.values() for text in _run_notices(snapshot, run)])
     if missing:
         named = ", ".join(_capped([short(digest) for digest in missing]))
         found.append(f"Runs missing from the store: {named}. Add them to get the figure.")
     else:
         lopsided = (group for n, group in groups.items() if not (claimed[n] and baseline[n]))
         found += _capped([f"{group_title(snapshot, g)} has only one side." for g in lopsided])
-    levels = (judge.level(groups[run.grp], run) for run in runs.values())
-    doubters = {name for run in runs.values() for name in judge.doubters(run)}
-    doubters.update(judge.doubters_among(judge.attestations(common["digest"])))
-    flags = {flag for run in runs.values() for flag in judge.flags(groups[run.grp], run)}
+    levels = (snapshot.evidence.level(groups[run.grp], run) for run in runs.values())
+    doubters = {name for run in runs.values() for name in snapshot.evidence.doubters(run)}
+    doubters.update(
+        snapshot.evidence.doubters_among(snapshot.evidence.attestations(common["digest"]))
+    )
+    flags = {
+        flag for run in runs.values() for flag in snapshot.evidence.flags(groups[run.grp], run)
+    }
     makers = snapshot.label(common["digest"]).get("authors", ())
-    fields: dict[str, Any] = common | {"missing": missing}
+    common["missing"] = missing
     return ClaimView(
-        **fields,
+        **common,
         aggregation=spec["aggregation"],
         figure=geometric_mean(ratios) if is_whole else None,
         rows=rows,
@@ -77,13 +79,17 @@ def claim_view(judge: Judge, common: dict[str, Any]) -> ClaimView:
     )
 
 
-def _row(judge: Judge, group: GroupRow, claimed: list[RunRow], baseline: list[RunRow]) -> ClaimRow:
-    ours, theirs = _side(judge.snapshot, claimed), _side(judge.snapshot, baseline)
-    head: dict[str, Any] = vars(group_head(judge.snapshot, group))
+def _row(
+    snapshot: Snapshot, group: GroupRow, claimed: list[RunRow], baseline: list[RunRow]
+) -> ClaimRow:
+    ours, theirs = _side(snapshot, claimed), _side(snapshot, baseline)
+    head = group_fields(snapshot, group)
     ratio = None
     if ours.value and theirs.value:
         ratio = speedup(ours.value, theirs.value, group.direction)
-    reasons = {reason for run in claimed + baseline for reason in judge.run_exclusions(run)}
+    reasons = {
+        reason for run in claimed + baseline for reason in snapshot.evidence.run_exclusions(run)
+    }
     return ClaimRow(**head, claimed=ours, baseline=theirs, speedup=ratio, excluded=sorted(reasons))
 
 
@@ -95,12 +101,12 @@ def _side(snapshot: Snapshot, runs: list[RunRow]) -> ClaimSide:
     return ClaimSide([run.digest for run in runs], titles, value)
 
 
-def _run_notices(judge: Judge, run: RunRow) -> list[str]:
+def _run_notices(snapshot: Snapshot, run: RunRow) -> list[str]:
     name = f"Run {short(run.digest)}"
     found = [f"{name} {cause}."] if (cause := flaw(run)) else []
-    if run.digest in judge.removed:
-        found += [f"{name} no longer stands. {text}" for text in notices(judge, run.digest)]
-    if doubters := judge.doubters(run):
+    if run.digest in snapshot.evidence.removed:
+        found += [f"{name} no longer stands. {text}" for text in notices(snapshot, run.digest)]
+    if doubters := snapshot.evidence.doubters(run):
         found.append(f"{name} could not be reproduced by {', '.join(doubters)}.")
     return found
 

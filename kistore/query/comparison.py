@@ -4,23 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from kistore.cache.rows import RunRow
 from kistore.errors import UsageError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, canonical, dig
 from kistore.query import refs
 from kistore.query.caveats import assumed_direction
-from kistore.query.judge import Judge
-from kistore.query.runs import RunRow, group_row, run_row
-from kistore.query.served import Served, served
+from kistore.query.serving.runs import ServingRow, serving_row
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import primary_view
 from kistore.query.titles import contender_title
 from kistore.ranking.keys import cohort_fields
 from kistore.ranking.measurement import Metric, metric_from_key, speedup
 from kistore.ranking.ratios import speedup_interval
-from kistore.ranking.serving import Readings, name_of
-from kistore.views.comparison import ComparedRun, Comparison, Difference
-from kistore.views.placings import Primary
+from kistore.ranking.serving import MetricValues, name_of
+from kistore.results.comparison import ComparedRun, Comparison, Difference
+from kistore.results.groups import Primary
 
 FEWEST, MOST = 2, 8
 
@@ -34,29 +33,28 @@ class _Side(NamedTuple):
     view: ComparedRun
     parts: dict[str, str | None]
     facts: Json
-    readings: Readings
+    values: MetricValues
     metrics: list[Metric | None]
 
 
-def comparison(judge: Judge, references: Sequence[str]) -> Comparison:
+def comparison(snapshot: Snapshot, references: Sequence[str]) -> Comparison:
     if not FEWEST <= len(references) <= MOST:
         raise UsageError(f"compare takes {FEWEST} to {MOST} runs, not {len(references)}")
-    sides = [_side(judge, ref) for ref in references]
+    sides = [_side(snapshot, ref) for ref in references]
     runs = [_against(side, sides[0]) for side in sides]
-    differences = list(_differences(judge.snapshot, sides))
+    differences = list(_differences(snapshot, sides))
     caveats = [text for metric in sides[0].metrics for text in assumed_direction(metric)]
     return Comparison(all(run.comparable for run in runs), runs, differences, caveats)
 
 
-def _side(judge: Judge, ref: str) -> _Side:
-    digest = refs.resolve_object(judge.snapshot, ref, kinds.RUN, kinds.SERVING_RUN).digest
-    run = run_row(judge.snapshot, digest)
-    return _benchmark_side(judge, run) if run else _serving_side(served(judge, digest))
+def _side(snapshot: Snapshot, ref: str) -> _Side:
+    digest = refs.resolve_object(snapshot, ref, kinds.RUN, kinds.SERVING_RUN).digest
+    run = snapshot.tables.run(digest)
+    return _benchmark_side(snapshot, run) if run else _serving_side(serving_row(snapshot, digest))
 
 
-def _benchmark_side(judge: Judge, run: RunRow) -> _Side:
-    snapshot = judge.snapshot
-    group = group_row(snapshot, run.grp)
+def _benchmark_side(snapshot: Snapshot, run: RunRow) -> _Side:
+    group = snapshot.tables.group(run.grp)
     parts = {
         "operation": group.operation,
         "workload": group.workload,
@@ -70,19 +68,19 @@ def _benchmark_side(judge: Judge, run: RunRow) -> _Side:
         key=group.key,
         primary=primary_view(group, run),
         comparable=True,
-        excluded=judge.run_exclusions(run),
+        excluded=snapshot.evidence.run_exclusions(run),
         missing=[role for role, digest in parts.items() if digest and not snapshot.stored(digest)],
     )
     return _Side(view, parts, {"metric": group.metric}, {}, [metric_from_key(group.metric)])
 
 
-def _serving_side(run: Served) -> _Side:
+def _serving_side(run: ServingRow) -> _Side:
     specs = {"model": run.model, "workload": run.workload}
     model, workload = (specs[role] or _STAND_INS[role] for role in specs)
     facts = cohort_fields(run.spec, model, workload)
     if run.workload is None:
         facts["protocolKey"] = facts["protocolKey"].removesuffix("non_streaming/") + "?/?"
-    primaries = (Primary(*m, v, m.direction, None, None, None) for m, v in run.readings.items())
+    primaries = (Primary(*m, v, m.direction, None, None, None) for m, v in run.values.items())
     view = ComparedRun(
         digest=run.digest,
         kind=kinds.SERVING_RUN,
@@ -94,7 +92,7 @@ def _serving_side(run: Served) -> _Side:
         missing=[role for role, spec in specs.items() if spec is None],
     )
     parts = {role: facts.pop(f"{role}Digest") for role in specs}
-    return _Side(view, parts, facts, run.readings, list(run.readings))
+    return _Side(view, parts, facts, run.values, list(run.values))
 
 
 def _against(side: _Side, first: _Side) -> ComparedRun:
@@ -106,7 +104,7 @@ def _against(side: _Side, first: _Side) -> ComparedRun:
     if first.view.excluded:
         why = f"the first run is left out: {', '.join(first.view.excluded)}"
         return replace(view, no_ratio=why)
-    if side.readings:
+    if side.values:
         view = _with_metric_ratios(side, first)
     primary = view.primary
     if primary is None or reference is None or primary.unit != reference.unit:
@@ -123,12 +121,12 @@ def _against(side: _Side, first: _Side) -> ComparedRun:
 def _with_metric_ratios(side: _Side, first: _Side) -> ComparedRun:
     """A cohort's runs may list their metrics in any order, so the first run's order counts."""
     ratios = {
-        name_of(m): speedup(side.readings[m], value, m.direction) if m in side.readings else None
-        for m, value in first.readings.items()
+        name_of(m): speedup(side.values[m], value, m.direction) if m in side.values else None
+        for m, value in first.values.items()
     }
-    lead, primary = next(iter(first.readings)), None
-    if lead in side.readings:
-        primary = Primary(*lead, side.readings[lead], lead.direction, None, None, None)
+    lead, primary = next(iter(first.values)), None
+    if lead in side.values:
+        primary = Primary(*lead, side.values[lead], lead.direction, None, None, None)
     return replace(side.view, primary=primary, metric_ratios=ratios)
 
 

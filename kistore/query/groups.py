@@ -1,54 +1,40 @@
 """The groups that a reference leads to."""
 
-from collections.abc import Iterable
-
+from kistore.cache.rows import GroupRow
+from kistore.cache.tables import RANKED_KINDS
 from kistore.errors import NotFoundError
 from kistore.manifests import kinds
 from kistore.query import refs
 from kistore.query.caveats import group_caveats
-from kistore.query.runs import GroupRow, groups_where
-from kistore.query.schema import AMONG, as_list
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import group_title
 from kistore.ranking.measurement import metric_from_key
-from kistore.views.groups import GroupHead
-
-_GROUPS_OF = {
-    refs.GROUP: "key = ?",
-    kinds.RUN: "id = (SELECT grp FROM objects WHERE digest = ?)",
-    kinds.WORKLOAD: "workload = ?",
-    kinds.SUITE: "workload = ?",
-    kinds.OPERATION: "operation = ?",
-    kinds.IMPLEMENTATION: "id IN (SELECT grp FROM runs WHERE implementation = ?)",
-    kinds.PROTOCOL: "protocol = ?",
-    kinds.ENVIRONMENT: "environment = ?",
-}
-
-
-RANKED_KINDS = frozenset(_GROUPS_OF)
+from kistore.results.groups import GroupFields
 
 
 def groups_of(
     snapshot: Snapshot, target: refs.Target | None, limit: int | None = None
 ) -> tuple[int, list[GroupRow]]:
     """How many groups `target` leads to, and the first `limit` of them."""
-    if target and target.kind not in _GROUPS_OF:
+    tables = snapshot.tables
+    if target is None:
+        return tables.count_groups(), list(tables.every_group(limit))
+    if target.kind not in RANKED_KINDS:
         raise NotFoundError(
             f"this {kinds.noun(target.kind)} has no ranking: name a run, comparison key, "
             "workload, operation or implementation, or see `kistore serving`"
         )
-    condition, values = (_GROUPS_OF[target.kind], [target.digest]) if target else ("1", [])
-    (total,) = snapshot.column(f"SELECT count(*) FROM groups WHERE {condition}", *values)
-    return total, groups_where(snapshot, condition, *values, limit=limit)
+    kind, digest, _ = target
+    return tables.count_groups_of(kind, digest), tables.groups_of(kind, digest, limit)
 
 
 def group_target(snapshot: Snapshot, ref: str | None) -> refs.Target | None:
     return None if ref is None else refs.resolve(snapshot, ref, RANKED_KINDS)
 
 
-def group_head(snapshot: Snapshot, group: GroupRow) -> GroupHead:
+def group_fields(snapshot: Snapshot, group: GroupRow) -> GroupFields:
     metric = metric_from_key(group.metric)
-    return GroupHead(
+    return GroupFields(
         comparison_key=group.key,
         title=group_title(snapshot, group),
         hardware=snapshot.title(group.environment, kinds.ENVIRONMENT),
@@ -62,7 +48,3 @@ def group_head(snapshot: Snapshot, group: GroupRow) -> GroupHead:
         direction=group.direction,
         caveats=group_caveats(snapshot, group),
     )
-
-
-def groups_among(snapshot: Snapshot, ids: Iterable[int]) -> list[GroupRow]:
-    return groups_where(snapshot, f"id {AMONG}", as_list(ids))

@@ -1,25 +1,23 @@
 """One group's runs in time, and its records."""
 
 import math
-from typing import Any
 
+from kistore.cache.rows import GroupRow, RunRow
 from kistore.errors import AmbiguousError, NotFoundError
 from kistore.manifests.canonical import short
 from kistore.manifests.units import Direction
-from kistore.query.groups import group_head, group_target, groups_of
-from kistore.query.judge import Judge
-from kistore.query.runs import GroupRow, RunRow, runs_in
+from kistore.query.groups import group_fields, group_target, groups_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title
-from kistore.ranking.history import records
 from kistore.ranking.measurement import sign_of, speedup
-from kistore.views.history import History, HistoryRecord, HistoryRun
+from kistore.ranking.ranks import records
+from kistore.results.history import History, HistoryRecord, HistoryRun
 
 _LISTED = 10
 
 
-def history(judge: Judge, ref: str) -> History:
-    return history_of(judge, only_group(judge.snapshot, ref))
+def history(snapshot: Snapshot, ref: str) -> History:
+    return history_of(snapshot, only_group(snapshot, ref))
 
 
 def only_group(snapshot: Snapshot, ref: str) -> GroupRow:
@@ -29,28 +27,28 @@ def only_group(snapshot: Snapshot, ref: str) -> GroupRow:
     if not total:
         raise NotFoundError(f'"{ref}" has no runs in the store')
     # A group has no key while its workload is missing, but any of its runs names it.
-    names = [group.key or runs_in(snapshot, group.id)[0].digest for group in groups]
+    names = [group.key or snapshot.tables.runs_in(group.id)[0].digest for group in groups]
     lines = [f'"{ref}" leads to {total:,} groups; name one:']
     for name, group in zip(names, groups, strict=True):
-        head = group_head(snapshot, group)
-        lines.append(f"  {short(name)}  {head.title} · {head.hardware} · {group.metric}")
+        head = group_fields(snapshot, group)
+        lines.append(f"  {short(name)}  {head['title']} · {head['hardware']} · {group.metric}")
     if total > len(groups):
         lines.append(f"  and {total - len(groups):,} more, which `kistore rank --all` lists")
     raise AmbiguousError("\n".join(lines), names)
 
 
-def history_of(judge: Judge, group: GroupRow) -> History:
-    snapshot, direction = judge.snapshot, group.direction
+def history_of(snapshot: Snapshot, group: GroupRow) -> History:
+    snapshot, direction = snapshot, group.direction
     # Within an instant the best comes first, as it does for records.
     sign = sign_of(direction)
     rows = sorted(
-        runs_in(snapshot, group.id),
+        snapshot.tables.runs_in(group.id),
         key=lambda run: (run.moment, sign * (run.value or 0), run.digest),
     )
     snapshot.label.load({row.implementation for row in rows})
-    runs = {row.digest: _run(judge, row) for row in rows}
+    runs = {row.digest: _run(snapshot, row) for row in rows}
     best = records([row for row in rows if not runs[row.digest].excluded], direction)
-    head: dict[str, Any] = vars(group_head(snapshot, group))
+    head = group_fields(snapshot, group)
     return History(
         **head,
         runs=list(runs.values()),
@@ -61,7 +59,7 @@ def history_of(judge: Judge, group: GroupRow) -> History:
     )
 
 
-def _run(judge: Judge, run: RunRow) -> HistoryRun:
+def _run(snapshot: Snapshot, run: RunRow) -> HistoryRun:
     return HistoryRun(
         digest=run.digest,
         observed_at=run.observed,
@@ -69,20 +67,27 @@ def _run(judge: Judge, run: RunRow) -> HistoryRun:
         low=run.low,
         high=run.high,
         implementation=run.implementation,
-        title=contender_title(judge.snapshot, run),
-        excluded=judge.run_exclusions(run),
+        title=contender_title(snapshot, run),
+        excluded=snapshot.evidence.run_exclusions(run),
     )
 
 
 def _record(
     run: HistoryRun, value: float, previous: RunRow | None, direction: Direction
 ) -> HistoryRecord:
-    if previous is None:
-        return HistoryRecord(**vars(run), previous=None, margin=None, speedup=None)
-    margin = abs((value - previous.value) / previous.value) if previous.value else math.inf
+    margin = math.inf
+    if previous and previous.value:
+        margin = abs((value - previous.value) / previous.value)
     return HistoryRecord(
-        **vars(run),
-        previous=previous.digest,
+        digest=run.digest,
+        observed_at=run.observed_at,
+        value=value,
+        low=run.low,
+        high=run.high,
+        implementation=run.implementation,
+        title=run.title,
+        excluded=run.excluded,
+        previous=previous.digest if previous else None,
         margin=margin if math.isfinite(margin) else None,
-        speedup=speedup(value, previous.value, direction),
+        speedup=speedup(value, previous.value, direction) if previous else None,
     )

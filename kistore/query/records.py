@@ -1,60 +1,73 @@
 """One object with its references followed and its labels applied."""
 
-from typing import Any
-
-import orjson
-
-from kistore.errors import UsageError
+from kistore.cache.rows import RunRow
+from kistore.cache.tables import GROUP
+from kistore.errors import NotFoundError, UsageError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, short
 from kistore.manifests.files import files_in
 from kistore.manifests.labels import metadata_of
 from kistore.manifests.naming import default_name
 from kistore.query import refs
+from kistore.query.attestations import attestations_of, explanation, notices
 from kistore.query.claims import claim_view, runs_of
-from kistore.query.judge import Judge
-from kistore.query.runs import RunRow, group_row, groups_where, run_row
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings, primary_from
-from kistore.query.testimony import attestations_of, explanation, notices
 from kistore.ranking.measurement import primary_of
+from kistore.results.records import (
+    Artifact,
+    Part,
+    RecordFields,
+    RecordView,
+    RunView,
+    ServingRunView,
+    Source,
+)
 from kistore.trust.evidence import LEVELS, is_stale
-from kistore.views.records import Artifact, Part, RecordView, RunView, ServingRunView, Source
 
 
-def subject_of(judge: Judge, ref: str) -> refs.Target:
+def subject_of(snapshot: Snapshot, ref: str) -> refs.Target:
     """The object that `ref` names; for a comparison key, its group's first run."""
-    target = refs.resolve(judge.snapshot, ref)
-    if target.kind == refs.GROUP:
-        (group,) = groups_where(judge.snapshot, "key = ?", target.digest)
-        for _, run in Standings(judge, group).ordered():
+    target = refs.resolve(snapshot, ref)
+    if target.kind == GROUP:
+        (group,) = snapshot.tables.groups_of(GROUP, target.digest)
+        for _, run in Standings(snapshot, group).ordered():
             return refs.Target(kinds.RUN, run.digest)
-    return refs.resolve_object(judge.snapshot, ref)
+    return refs.resolve_object(snapshot, ref)
 
 
-def view_of(judge: Judge, target: refs.Target) -> RecordView:
-    if run := run_row(judge.snapshot, target.digest):
-        return run_view(Standings(judge, group_row(judge.snapshot, run.grp)), run)
-    common = _common(judge, target.kind, target.digest)
+def stored_bytes(snapshot: Snapshot, ref: str) -> bytes:
+    digest = refs.resolve_object(snapshot, ref).digest
+    data = snapshot.data(digest) or snapshot.files.artifact(digest)
+    if data is None:
+        raise NotFoundError(f"{digest} is not in the store")
+    return data
+
+
+def view_of(snapshot: Snapshot, target: refs.Target) -> RecordView:
+    if run := snapshot.tables.run(target.digest):
+        return run_view(Standings(snapshot, snapshot.tables.group(run.grp)), run)
+    common = _common(snapshot, target.kind, target.digest)
     if target.kind == kinds.SERVING_RUN:
-        return _serving_view(judge, common)
+        return _serving_view(snapshot, common)
     if target.kind == kinds.CLAIM:
-        credited = common["sources"] + _sources_of_runs(judge.snapshot, common["manifest"]["spec"])
-        return claim_view(judge, common | {"sources": list({s.slug: s for s in credited}.values())})
+        credited = common["sources"] + _sources_of_runs(snapshot, dig(common["manifest"], "spec"))
+        common["sources"] = list({source.slug: source for source in credited}.values())
+        return claim_view(snapshot, common)
     return RecordView(**common)
 
 
 def _sources_of_runs(snapshot: Snapshot, claim: Json) -> list[Source]:
-    runs = filter(None, (run_row(snapshot, digest) for digest in runs_of(claim)))
+    runs = filter(None, (snapshot.tables.run(digest) for digest in runs_of(claim)))
     return [source for run in runs for source in sources_of(snapshot, run.digest, run.source)]
 
 
 def run_view(standings: Standings, run: RunRow) -> RunView:
-    judge, group, placing = standings.judge, standings.group, standings.placing(run)
-    reason, next_level = explanation(judge, group, run)
-    common = _common(judge, kinds.RUN, run.digest)
+    snapshot, group, placing = standings.snapshot, standings.group, standings.placing(run)
+    reason, next_level = explanation(snapshot, group, run)
+    common = _common(snapshot, kinds.RUN, run.digest)
     common["title"] = placing.title
-    spec = common["manifest"]["spec"]
+    spec = dig(common["manifest"], "spec")
     return RunView(
         **common,
         status=spec["status"],
@@ -68,32 +81,31 @@ def run_view(standings: Standings, run: RunRow) -> RunView:
         best=standings.rival(run, standings.best),
         baseline=placing.baseline,
         excluded=placing.excluded,
-        evidence=LEVELS[judge.level(group, run)],
+        evidence=LEVELS[snapshot.evidence.level(group, run)],
         evidence_reason=reason,
         next_level=next_level,
-        flags=judge.flags(group, run),
-        notices=notices(judge, run.digest),
-        replacement=judge.rulings.replacements.get(run.digest),
+        flags=snapshot.evidence.flags(group, run),
+        notices=notices(snapshot, run.digest),
+        replacement=snapshot.evidence.rulings.replacements.get(run.digest),
         caveats=placing.caveats,
     )
 
 
-def _serving_view(judge: Judge, common: dict[str, Any]) -> ServingRunView:
-    digest, spec = common["digest"], common["manifest"]["spec"]
+def _serving_view(snapshot: Snapshot, common: RecordFields) -> ServingRunView:
+    digest, spec = common["digest"], dig(common["manifest"], "spec")
     return ServingRunView(
         **common,
         status=spec["status"],
         observed_at=spec["observedAt"],
         stale=is_stale(spec["observedAt"]),
-        cohort_key=judge.snapshot.cohort(digest),
-        excluded=judge.serving_exclusions(digest),
-        notices=notices(judge, digest),
-        replacement=judge.rulings.replacements.get(digest),
+        cohort_key=snapshot.tables.cohort_of(digest),
+        excluded=snapshot.evidence.serving_exclusions(digest),
+        notices=notices(snapshot, digest),
+        replacement=snapshot.evidence.rulings.replacements.get(digest),
     )
 
 
-def _common(judge: Judge, kind: str, digest: str) -> dict[str, Any]:
-    snapshot = judge.snapshot
+def _common(snapshot: Snapshot, kind: str, digest: str) -> RecordFields:
     itself, label = part_of(snapshot, digest, kind), snapshot.label(digest)
     parts = parts_of(snapshot, kind, itself.spec) if itself.spec else {}
     implementation = parts.get("implementation") or parts.get("stack") or itself
@@ -113,7 +125,7 @@ def _common(judge: Judge, kind: str, digest: str) -> dict[str, Any]:
         "parts": parts,
         "missing": [part.digest for part in parts.values() if part.spec is None],
         "artifacts": artifacts_of(snapshot, [itself, *parts.values()]),
-        "attestations": attestations_of(judge, digest),
+        "attestations": attestations_of(snapshot, digest),
         "commit": snapshot.commit,
     }
 
@@ -142,7 +154,7 @@ def parts_of(snapshot: Snapshot, kind: str, spec: Json) -> dict[str, Part]:
 def project_digest(snapshot: Snapshot, owned: str) -> str | None:
     """The SoftwareProject that an object's label names, if the store has one of that name."""
     project = snapshot.label(owned).get("project")
-    named = snapshot.with_term("name", project) if project else ()
+    named = snapshot.tables.named(project) if project else ()
     return min((digest for digest in named if snapshot.kind(digest) == kinds.PROJECT), default=None)
 
 
@@ -161,13 +173,7 @@ def sources_of(snapshot: Snapshot, digest: str, native: str | None) -> list[Sour
 
 
 def known_source(snapshot: Snapshot, slug: str) -> Json:
-    earliest = snapshot.column(
-        "SELECT sources FROM terms JOIN receipts r ON r.id = receipt "
-        "WHERE field = 'source' AND term = ? ORDER BY added, r.digest LIMIT 1",
-        slug,
-    )
-    listed = (source for text in earliest for source in orjson.loads(text))
-    return next((s for s in listed if s["slug"] == slug), {"slug": slug, "name": slug})
+    return snapshot.tables.source(slug) or {"slug": slug, "name": slug}
 
 
 def source_view(source: Json) -> Source:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from kistore.cache.tables import COHORT, GROUP
 from kistore.errors import AmbiguousError, NotFoundError, suggestion
 from kistore.manifests import kinds
-from kistore.manifests.canonical import PREFIX, hex_of
+from kistore.manifests.canonical import hex_of
 from kistore.query.snapshot import Snapshot
-
-GROUP, COHORT = "Group", "Cohort"
 
 _HEX = re.compile(r"(?:sha256:)?([0-9a-f]+)(?:…|\.\.\.)?")
 _PERMALINK = re.compile(r".*/([0-9a-f]{64})(?:/|/index\.html|\.[a-z]+)?(?:[?#].*)?")
@@ -43,7 +42,8 @@ def resolve(snapshot: Snapshot, ref: str, prefer: Collection[str] = ()) -> Targe
         raise ambiguous(snapshot, ref, found)
     if digits and len(digits[1]) < _SHORTEST:
         raise NotFoundError(f'"{ref}" is too short: a prefix needs {_SHORTEST} hex digits or more')
-    hint = "" if digits else suggestion(text, _names_like(snapshot, text))
+    # A near miss usually starts the same, and so is next to the name in order.
+    hint = "" if digits else suggestion(text, snapshot.tables.names_beside(text, 40))
     raise NotFoundError(f'nothing in the store is called "{ref}"{hint}')
 
 
@@ -51,11 +51,7 @@ def resolve_object(snapshot: Snapshot, ref: str, *wanted: str) -> Target:
     """A stored object, of one of the `wanted` kinds if any are given."""
     target = resolve(snapshot, ref, wanted)
     if target.kind in (GROUP, COHORT):
-        members = snapshot.column(
-            "SELECT digest FROM runs WHERE grp IN (SELECT id FROM groups WHERE key = ?1) "
-            "UNION SELECT digest FROM serving_runs WHERE cohort = ?1",
-            target.digest,
-        )
+        members = snapshot.tables.members_of(target.digest)
         kind = kinds.RUN if target.kind == GROUP else kinds.SERVING_RUN
         if len(members) > 1:
             raise ambiguous(snapshot, ref, [Target(kind, digest) for digest in members])
@@ -85,25 +81,15 @@ def ambiguous(snapshot: Snapshot, ref: str, found: list[Target]) -> AmbiguousErr
 
 
 def _by_digest(snapshot: Snapshot, digits: str) -> list[Target]:
-    rows = snapshot.db.execute(
-        """SELECT kind, digest, 1 FROM objects WHERE digest >= ?1 AND digest < ?2 AND sound
-           UNION SELECT ?3, key, 1 FROM groups WHERE key >= ?1 AND key < ?2
-           UNION SELECT ?4, cohort, 1 FROM serving_runs WHERE cohort >= ?1 AND cohort < ?2""",
-        (PREFIX + digits, f"{PREFIX}{digits}g", GROUP, COHORT),
-    )
-    found = [Target(kind, digest) for kind, digest, _ in rows]
+    found = [Target(*row) for row in snapshot.tables.starting_with(digits)]
     taken = {target.digest for target in found}
     found += [Target(kinds.ARTIFACT, d) for d in snapshot.files.artifacts(digits) if d not in taken]
-    dangling = snapshot.db.execute(
-        "SELECT kinds, target FROM wanted WHERE target >= ? AND target < ?",
-        (PREFIX + digits, f"{PREFIX}{digits}g"),
-    )
-    return found or [Target(expected.split()[0], digest, False) for expected, digest in dangling]
+    return found or [Target(*row, False) for row in snapshot.tables.referred_to(digits)]
 
 
 def _by_name(snapshot: Snapshot, name: str) -> list[Target]:
     named, aliased = [], []
-    for digest in snapshot.with_term("name", name):
+    for digest in snapshot.tables.named(name):
         label = snapshot.label(digest)
         if kind := snapshot.kind(digest):
             if label.get("name") == name:
@@ -116,25 +102,12 @@ def _by_name(snapshot: Snapshot, name: str) -> list[Target]:
     return named or aliased
 
 
-def _names_like(snapshot: Snapshot, name: str) -> list[str]:
-    """The names next to it in order, since a near miss usually starts the same."""
-    query = "SELECT term FROM terms WHERE field = 'name' AND term {} ? ORDER BY term {} LIMIT 40"
-    return snapshot.column(query.format(">", "ASC"), name) + snapshot.column(
-        query.format("<", "DESC"), name
-    )
-
-
 def completions(snapshot: Snapshot, start: str) -> list[str]:
     """Names and digests that begin so. A name is listed only if a shell will take it as typed."""
     text = start.lower().encode(errors="replace").decode()
-    query = (
-        "SELECT DISTINCT term FROM terms WHERE field = 'name' AND term >= ? AND term < ? LIMIT ?"
-    )
-    names = snapshot.column(query, text, f"{text}~", _COMPLETED)
+    names = snapshot.tables.names_to_complete(text, _COMPLETED)
     found = [name for name in names if re.fullmatch(r"[\w.-]+", name, re.ASCII)]
     if digits := _HEX.fullmatch(text):
-        query = "SELECT digest FROM objects WHERE digest >= ? AND digest < ? AND kind != ? LIMIT ?"
-        bounds = PREFIX + digits[1], f"{PREFIX}{digits[1]}g"
-        digests = snapshot.column(query, *bounds, kinds.RECEIPT, _COMPLETED)
+        digests = snapshot.tables.digests_to_complete(digits[1], _COMPLETED)
         found += [text + hex_of(digest)[len(digits[1]) : 12] for digest in digests]
     return found

@@ -6,19 +6,18 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
+from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, short
 from kistore.manifests.labels import current_label, project_of, role_of
 from kistore.query.baselines import Baselines, Benchmark, is_measured, same_revision
 from kistore.query.caveats import assumed_direction
 from kistore.query.comparison import differing
-from kistore.query.runs import GroupRow, RunRow
-from kistore.query.schema import AMONG, as_list
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import run_title
 from kistore.ranking.measurement import metric_from_key
-from kistore.ranking.regression import Reading, Trial, judge_suite, worsening
-from kistore.views.regressions import CheckedBenchmark, CheckResult, Relabelled, VanishedBenchmark
+from kistore.ranking.regression import Measurement, Trial, judge_suite, worsening
+from kistore.results.regressions import CheckedBenchmark, CheckResult, Relabelled, VanishedBenchmark
 
 _RECENT = 5_000
 
@@ -77,8 +76,8 @@ def _judged(
         yield benchmark, verdict, replace(view, baseline_value=typical, change=change, noise=noise)
 
 
-def _readings(runs: list[RunRow]) -> list[Reading]:
-    return [Reading(run.value, run.low, run.high) for run in runs]
+def _readings(runs: list[RunRow]) -> list[Measurement]:
+    return [Measurement(run.value, run.low, run.high) for run in runs]
 
 
 def _view(baselines: Baselines, benchmark: Benchmark, before: list[RunRow]) -> CheckedBenchmark:
@@ -136,14 +135,10 @@ def _vanished(baselines: Baselines, benchmarks: list[Benchmark]) -> list[Vanishe
     present = {(b.series, b.group.workload) for b in benchmarks}
     found = {}
     for (environment, project), benchmark in suites.items():
-        rows = snapshot.db.execute(
-            "SELECT * FROM runs WHERE grp IN (SELECT id FROM groups WHERE environment = ?) "
-            "ORDER BY moment DESC, digest LIMIT ?",
-            (environment, _RECENT + 3 * len(baselines.added)),
-        )
+        latest = snapshot.tables.latest_runs_on(environment, _RECENT + 3 * len(baselines.added))
         runs = [
             run
-            for run in map(RunRow._make, rows)
+            for run in latest
             if run.digest not in baselines.removed and baselines.owner(run) == project
         ]
         present |= {
@@ -186,7 +181,7 @@ def _relabels(baselines: Baselines) -> list[Relabelled]:
     for receipt in sorted(baselines.new_receipts):
         digests = [entry["digest"] for entry in dig(snapshot.spec(receipt), "entries") or ()]
         measured = _with_earlier_runs(baselines, digests)
-        for digest in snapshot.among("relabelled", digests) | measured:
+        for digest in snapshot.tables.relabelled_among(digests) | measured:
             entries = sorted(snapshot.entries(digest), key=lambda e: (e.added, e.receipt))
             (own,) = (entry for entry in entries if entry.receipt == receipt)
             older = entries[: entries.index(own)]
@@ -203,6 +198,5 @@ def _relabels(baselines: Baselines) -> list[Relabelled]:
 
 def _with_earlier_runs(baselines: Baselines, digests: list[str]) -> set[str]:
     """The implementations among them whose very first label can move runs to another series."""
-    query = f"SELECT implementation, digest FROM runs WHERE implementation {AMONG}"
-    rows = baselines.snapshot.db.execute(query, (as_list(digests),))
-    return {implementation for implementation, run in rows if run not in baselines.added}
+    runs = baselines.snapshot.tables.runs_of(digests)
+    return {run.implementation for run in runs if run.digest not in baselines.added}

@@ -2,28 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 from statistics import geometric_mean, median
 
+from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests import kinds
 from kistore.query.groups import group_target, groups_of
-from kistore.query.judge import Judge
-from kistore.query.rankings import group_view
-from kistore.query.runs import GroupRow, RunRow
+from kistore.query.rankings import group_view, ranked_fields
 from kistore.query.series import series_of
+from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.query.titles import contender_title
 from kistore.ranking.ranks import ties
 from kistore.ranking.statistics import median_interval
-from kistore.views.rankings import Group, SeriesRanking, SeriesRun, SeriesSummary
+from kistore.results.rankings import Group, SeriesRanking, SeriesRun, SeriesSummary
 
 
 class SeriesStandings(Standings):
     """Each series stands as the middle run of its newest revision, at that revision's median."""
 
-    def __init__(self, judge: Judge, group: GroupRow) -> None:
-        super().__init__(judge, group)
+    def __init__(self, snapshot: Snapshot, group: GroupRow) -> None:
+        super().__init__(snapshot, group)
         revisions = defaultdict(list)
         for run in self.eligible:
             revisions[run.implementation].append(run)
@@ -46,13 +45,13 @@ def _standing_for(runs: list[RunRow]) -> RunRow:
 
 
 def series_ranking(
-    judge: Judge, ref: str | None, limit: int | None
+    snapshot: Snapshot, ref: str | None, limit: int | None
 ) -> tuple[SeriesRanking, Iterator[Group]]:
     """The ranking without its groups, and those one at a time."""
-    target = group_target(judge.snapshot, ref)
+    target = group_target(snapshot, ref)
     is_operation = target is not None and target.kind == kinds.OPERATION
-    total, groups = groups_of(judge.snapshot, target, None if is_operation else limit)
-    standings: Iterable[SeriesStandings] = (SeriesStandings(judge, group) for group in groups)
+    total, groups = groups_of(snapshot, target, None if is_operation else limit)
+    standings: Iterable[SeriesStandings] = (SeriesStandings(snapshot, group) for group in groups)
     by_metric = defaultdict(list)
     if is_operation:
         standings = list(standings)
@@ -60,16 +59,13 @@ def series_ranking(
             if len(each.series) > 1:
                 by_metric[each.group.metric].append(each)
     summary = [row for metric in sorted(by_metric) for row in _summary(by_metric[metric])]
-    views = (_view(each, limit) for each in islice(standings, limit))
+    views = (group_view(each, limit, describe=_series_run) for each in islice(standings, limit))
     return SeriesRanking(total, [], summary), views
 
 
-def _view(standings: SeriesStandings, limit: int | None) -> Group:
-    group = group_view(standings, limit)
-    counted = [
-        SeriesRun(**vars(run), count=standings.counts[run.implementation]) for run in group.runs
-    ]
-    return replace(group, runs=list(counted))
+def _series_run(standings: SeriesStandings, rank: int, run: RunRow) -> SeriesRun:
+    count = standings.counts[run.implementation]
+    return SeriesRun(**ranked_fields(standings, rank, run), count=count)
 
 
 def _summary(groups: list[SeriesStandings]) -> list[SeriesSummary]:

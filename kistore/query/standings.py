@@ -3,25 +3,24 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests.labels import role_of
 from kistore.query.caveats import group_caveats, partial_rank
-from kistore.query.judge import Judge
-from kistore.query.runs import GroupRow, RunRow, runs_in
-from kistore.query.schema import AMONG, as_list
+from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title, run_title
 from kistore.ranking.measurement import Measured, metric_from_key, sign_of, speedup
 from kistore.ranking.ranks import in_shown_order, ties
-from kistore.views.placings import Placing, Primary, Rival
+from kistore.results.groups import Placing, Primary, Rival
 
 
 class Standings:
-    def __init__(self, judge: Judge, group: GroupRow) -> None:
-        self.judge, self.snapshot, self.group = judge, judge.snapshot, group
+    def __init__(self, snapshot: Snapshot, group: GroupRow) -> None:
+        self.snapshot, self.group = snapshot, group
         self.direction = group.direction
         self.eligible: list[RunRow] = []
         self.excluded: list[RunRow] = []
-        removed = judge.removed
-        for run in runs_in(self.snapshot, group.id):
+        removed = snapshot.evidence.removed
+        for run in self.snapshot.tables.runs_in(group.id):
             stands = run.status == "passed" and not run.impossible and run.digest not in removed
             (self.eligible if stands else self.excluded).append(run)
         self.excluded.sort(key=lambda run: run.digest)
@@ -38,7 +37,9 @@ class Standings:
     def ordered(self) -> Iterator[tuple[int, RunRow]]:
         """Evidence only orders a tie, so it is looked up only for the ties that are reached."""
         for rank, tie in enumerate(self.ties, 1):
-            for run in in_shown_order(tie, lambda run: self.judge.level(self.group, run)):
+            for run in in_shown_order(
+                tie, lambda run: self.snapshot.evidence.level(self.group, run)
+            ):
                 yield rank, run
 
     def look_up(self) -> None:
@@ -60,11 +61,7 @@ class Standings:
     @cached_property
     def baselines(self) -> set[str]:
         """The ranked implementations that are labelled as the baseline."""
-        candidates = self.snapshot.column(
-            "SELECT digest FROM terms WHERE field = 'role' AND term = 'baseline' "
-            f"AND digest {AMONG}",
-            as_list({run.implementation for run in self.eligible}),
-        )
+        candidates = self.snapshot.tables.baselines_among({r.implementation for r in self.eligible})
         label = self.snapshot.label
         return {digest for digest in candidates if role_of(label(digest)) == "baseline"}
 
@@ -97,7 +94,7 @@ class Standings:
             self.ranks.get(run.digest),
             len(self.eligible),
             self.rival(run, self.baseline),
-            self.judge.run_exclusions(run),
+            self.snapshot.evidence.run_exclusions(run),
             self.caveats_of(run),
         )
 

@@ -1,7 +1,7 @@
 """What runs and groups are called."""
 
+from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests import kinds
-from kistore.query.runs import GroupRow, RunRow
 from kistore.query.snapshot import Snapshot
 
 

@@ -1,4 +1,4 @@
-"""Dense ranks and ties within one group."""
+"""Dense ranks and ties within one group, and its records over time."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Protocol, TypeVar
 
 from kistore.manifests.units import Direction
+from kistore.ranking.measurement import sign_of
 from kistore.ranking.ratios import Estimate
 
 
@@ -77,3 +78,16 @@ def _inner_bounds(block: Sequence[Contender]) -> tuple[float, float]:
         if run.high < high:
             high = run.high
     return low, high
+
+
+def records(runs: Sequence[C], direction: Direction) -> list[C]:
+    """Of eligible `runs`, those that strictly beat every earlier one, oldest first.
+
+    Within one instant the best comes first, so an instant sets at most one record.
+    """
+    sign = sign_of(direction)
+    found: list[C] = []
+    for run in sorted(runs, key=lambda run: (run.moment, sign * run.value, run.digest)):
+        if not found or sign * run.value < sign * found[-1].value:
+            found.append(run)
+    return found

@@ -24,7 +24,7 @@ _Z_ONE_SIDED, _Z_TWO_SIDED = 1.645, 1.96
 _NORMAL = NormalDist()
 
 
-class Reading(NamedTuple):
+class Measurement(NamedTuple):
     value: float
     low: float | None = None
     high: float | None = None
@@ -33,8 +33,8 @@ class Reading(NamedTuple):
 class Trial(NamedTuple):
     """`before` is oldest first. Neither side is empty."""
 
-    before: Sequence[Reading]
-    after: Sequence[Reading]
+    before: Sequence[Measurement]
+    after: Sequence[Measurement]
     direction: Direction = "lower"
 
 
@@ -85,7 +85,7 @@ def worsening(before: float, after: float, direction: Direction) -> float | None
     return round(change, 9) if math.isfinite(change) else None
 
 
-def _logs(readings: Sequence[Reading], direction: Direction) -> list[float]:
+def _logs(readings: Sequence[Measurement], direction: Direction) -> list[float]:
     return [sign_of(direction) * math.log(reading.value) for reading in readings]
 
 
@@ -141,7 +141,7 @@ def _skew(histories: list[list[float]], pool: _Pool) -> float:
     return min(3, max(0.3, total / count))
 
 
-def _within(readings: Sequence[Reading]) -> float | None:
+def _within(readings: Sequence[Measurement]) -> float | None:
     """The variance of a run's value that its own 95% interval implies."""
     errors = [
         min(10, (high - low) / value / (2 * _Z_TWO_SIDED))

@@ -17,7 +17,7 @@ _USUAL_STATISTICS = (_TAIL, "median", "mean")
 # Statistics of a time that may well be 0.
 SPREADS = ("std", "stddev", "mad", "iqr", "variance")
 
-Readings = dict[Metric, float]
+MetricValues = dict[Metric, float]
 
 
 class Goal(NamedTuple):
@@ -52,7 +52,7 @@ def _reading(found: Json) -> tuple[Metric, float]:
     return Metric(metric, found["statistic"], unit), value
 
 
-def readings_of(run: Json) -> Readings:
+def metric_values(run: Json) -> MetricValues:
     """Of measurements with one metric and statistic, the first counts."""
     first: dict[str, tuple[Metric, float]] = {}
     for metric, value in map(_reading, run["measurements"]):
@@ -74,16 +74,16 @@ def objective_in(metrics: Collection[Metric], goal: Goal) -> Metric | None:
     return found[0] if found else None
 
 
-def _measured(readings: Readings, goal: Goal) -> float | None:
-    for metric, value in readings.items():
+def _measured(values: MetricValues, goal: Goal) -> float | None:
+    for metric, value in values.items():
         if _goes_by(metric, goal.metric, goal.statistic or _TAIL):
             return value
-    same = [metric for metric in readings if metric.metric == goal.metric]
+    same = [metric for metric in values if metric.metric == goal.metric]
     if goal.statistic or len(same) != 1:
         return None
     # A latency's median or mean says nothing of its tail.
     is_stand_in = same[0].unit not in NANOSECONDS_IN or same[0].statistic == "reported"
-    return readings[same[0]] if is_stand_in else None
+    return values[same[0]] if is_stand_in else None
 
 
 def _declared(slos: Sequence[Json], constraint: Constraint) -> bool | None:
@@ -100,12 +100,12 @@ def _declared(slos: Sequence[Json], constraint: Constraint) -> bool | None:
 
 
 def decide(
-    readings: Readings, slos: Sequence[Json], constraints: Sequence[Constraint]
+    values: MetricValues, slos: Sequence[Json], constraints: Sequence[Constraint]
 ) -> tuple[list[str], list[str]]:
     """Why the constraints leave a run out, and those that only a declared SLO decided."""
     reasons, declared = [], []
     for constraint in constraints:
-        value = _measured(readings, constraint.goal)
+        value = _measured(values, constraint.goal)
         if value is not None:
             holds: bool | None = OPERATORS[constraint.operator](value, constraint.bound)
         elif (holds := _declared(slos, constraint)) is not None:
@@ -116,9 +116,9 @@ def decide(
     return list(dict.fromkeys(reasons)), declared
 
 
-def costs(readings: Readings, metrics: Sequence[Metric]) -> tuple[float, ...]:
+def costs(values: MetricValues, metrics: Sequence[Metric]) -> tuple[float, ...]:
     """The values, signed so that lower is better in each."""
-    return tuple(sign_of(metric.direction) * readings[metric] for metric in metrics)
+    return tuple(sign_of(metric.direction) * values[metric] for metric in metrics)
 
 
 def frontier(points: Mapping[str, tuple[float, ...]]) -> set[str]:

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from kistore.manifests.canonical import hex_of
+from kistore.results.regressions import CheckedBenchmark, CheckResult
 from kistore.text.quantities import told_apart
 from kistore.text.words import counted, markdown, markdown_row
-from kistore.views.regressions import CheckedBenchmark, CheckResult
 
 HEADER = ("run", "benchmark", "before", "now", "change")
 # Hosts refuse a comment of more than 65,536 characters.

@@ -10,12 +10,12 @@ from kistore.errors import UsageError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, hex_of, present, short
 from kistore.manifests.naming import axes_text
+from kistore.results.claims import ClaimView
+from kistore.results.records import Citation, RecordView, RunView, ServingRunView
 from kistore.text.claim_tables import summary
 from kistore.text.latex import latex
 from kistore.text.quantities import place, quantity, statistic_of, told_apart
 from kistore.text.words import FLAGS, markdown, plain
-from kistore.views.claims import ClaimView
-from kistore.views.records import Citation, RecordView, RunView, ServingRunView
 
 FORMATS = ("text", "bibtex", "csl", "markdown")
 _MOST_CITED = 3

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
+from kistore.results.claims import ClaimRow, ClaimView
+from kistore.results.records import RecordView
 from kistore.text.latex import latex
 from kistore.text.quantities import times, told_apart
 from kistore.text.words import FLAGS, counted, markdown, markdown_row
-from kistore.views.claims import ClaimRow, ClaimView
-from kistore.views.records import RecordView
 
 HEADER = ("Workload", "Claimed", "Baseline", "Speed-up")
 _MOST_NAMED = 3

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from kistore.manifests.units import NANOSECONDS_IN, unit_of
 
 if TYPE_CHECKING:
-    from kistore.views.placings import Placing, Primary, Rival
-    from kistore.views.records import RunView
-    from kistore.views.search import FoundRun
+    from kistore.results.groups import Placing, Primary, Rival
+    from kistore.results.records import RunView
+    from kistore.results.search import FoundRun
 
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 _BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"))

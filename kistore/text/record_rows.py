@@ -3,10 +3,10 @@
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, short
 from kistore.manifests.naming import axes_text
+from kistore.results.records import Artifact, Part, RecordView, RunView, ServingRunView
 from kistore.text.quantities import against, headline, place, quantity
 from kistore.text.spec_rows import Row
 from kistore.text.words import FLAGS
-from kistore.views.records import Artifact, Part, RecordView, RunView, ServingRunView
 
 
 def primary_rows(view: RunView) -> list[Row]:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.manifests.naming import axes_text
+from kistore.results.claims import ClaimView
+from kistore.results.records import Part, RecordView, RunView, ServingRunView
 from kistore.text.claim_tables import facts
 from kistore.text.record_rows import (
     artifact_rows,
@@ -25,8 +27,6 @@ from kistore.text.spec_rows import (
     workload_rows,
 )
 from kistore.trust.evidence import STALE_AFTER
-from kistore.views.claims import ClaimView
-from kistore.views.records import Part, RecordView, RunView, ServingRunView
 
 
 class Section(NamedTuple):

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from kistore.manifests.canonical import Json, dig
 from kistore.manifests.naming import axes_text
+from kistore.results.records import Part
 from kistore.text.quantities import quantity
 from kistore.text.words import as_text, spaced
-from kistore.views.records import Part
 
 _MOST_CASES = 12
 

@@ -1,10 +1,9 @@
 """Where each page is, relative to the site's root. No user's text reaches a path unslugged."""
 
+from kistore.cache.rows import GroupRow
+from kistore.cache.tables import COHORT, GROUP
 from kistore.manifests.canonical import hex_of, json_digest, short
 from kistore.manifests.naming import slug
-from kistore.query.lookups import group_name
-from kistore.query.refs import COHORT, GROUP
-from kistore.query.runs import GroupRow
 from kistore.query.snapshot import Snapshot
 from kistore.text.citations import page_of
 
@@ -21,7 +20,7 @@ def address(kind: str, key: str) -> str:
 
 
 def group_address(snapshot: Snapshot, group: GroupRow) -> str:
-    return address(GROUP, group_name(snapshot, group))
+    return address(GROUP, snapshot.tables.group_name(group))
 
 
 def sibling(page: str, suffix: str) -> str:

@@ -8,28 +8,26 @@ from typing import Any, NamedTuple, TypeVar
 from kistore import __version__
 from kistore.errors import NotFoundError, UsageError
 from kistore.manifests.canonical import Json
-from kistore.query import serving_terms
+from kistore.query.attestations import trust_view
 from kistore.query.comparison import comparison
-from kistore.query.groups import group_target, groups_of
 from kistore.query.history import history
-from kistore.query.judge import Judge
-from kistore.query.rankings import group_view
+from kistore.query.rankings import ranking_page
 from kistore.query.records import subject_of, view_of
 from kistore.query.search.finding import search
 from kistore.query.search.language import parse
 from kistore.query.search.resolving import resolve
-from kistore.query.serving import serving
-from kistore.query.standings import Standings
-from kistore.query.testimony import trust_view
-from kistore.views.claims import ClaimView
-from kistore.views.comparison import Comparison
-from kistore.views.history import History
-from kistore.views.rankings import Ranking
-from kistore.views.records import RecordView, RunView, ServingRunView
-from kistore.views.search import Resolution, SearchResult
-from kistore.views.serialise import camel, to_json
-from kistore.views.serving import ServingResult
-from kistore.views.trust import TrustView
+from kistore.query.serving import language as serving_terms
+from kistore.query.serving.finding import serving
+from kistore.query.snapshot import Snapshot
+from kistore.results.claims import ClaimView
+from kistore.results.comparison import Comparison
+from kistore.results.history import History
+from kistore.results.rankings import Ranking
+from kistore.results.records import RecordView, RunView, ServingRunView
+from kistore.results.search import Resolution, SearchResult
+from kistore.results.serialise import camel, to_json
+from kistore.results.serving import ServingResult
+from kistore.results.trust import TrustView
 
 R = TypeVar("R", History, Resolution, ServingResult)
 
@@ -66,30 +64,25 @@ class _Asked:
         return replace(result, **parts)
 
 
-def _rank(judge: Judge, asked: _Asked) -> Ranking:
-    target = group_target(judge.snapshot, asked.text("ref") or None)
-    total, rows = groups_of(judge.snapshot, target, asked.end)
+def _rank(snapshot: Snapshot, asked: _Asked) -> Ranking:
     runs = slice(start := asked.number("runOffset"), start + asked.limit)
-    groups = (group_view(Standings(judge, row), runs.stop) for row in rows[asked.offset :])
-    return Ranking(
-        total, [replace(g, runs=g.runs[runs], excluded=g.excluded[runs]) for g in groups]
-    )
+    return ranking_page(snapshot, asked.text("ref") or None, slice(asked.offset, asked.end), runs)
 
 
-def _resolve(judge: Judge, asked: _Asked) -> Resolution:
-    return asked.window(resolve(judge, parse(asked.text("q")), asked.end), "groups")
+def _resolve(snapshot: Snapshot, asked: _Asked) -> Resolution:
+    return asked.window(resolve(snapshot, parse(asked.text("q")), asked.end), "groups")
 
 
-def _serving(judge: Judge, asked: _Asked) -> ServingResult:
+def _serving(snapshot: Snapshot, asked: _Asked) -> ServingResult:
     query = serving_terms.parse(asked.text("q").split(), None, [])
-    return asked.window(serving(judge, query, asked.end), "cohorts")
+    return asked.window(serving(snapshot, query, asked.end), "cohorts")
 
 
 class _Route(NamedTuple):
     summary: str
     parameters: tuple[str, ...]
     result: Any
-    answer: Callable[[Judge, _Asked], Any]
+    answer: Callable[[Snapshot, _Asked], Any]
 
 
 _ROUTES = {
@@ -97,14 +90,14 @@ _ROUTES = {
         "Any object, resolved",
         ("ref",),
         RunView | ServingRunView | ClaimView | RecordView,
-        lambda judge, asked: view_of(judge, subject_of(judge, asked.text("ref"))),
+        lambda snapshot, asked: view_of(snapshot, subject_of(snapshot, asked.text("ref"))),
     ),
     "rank": _Route("Groups, ranked", ("ref", *_NUMBERS), Ranking, _rank),
     "search": _Route(
         "Runs that match words and filters",
         ("q", "limit", "offset"),
         SearchResult,
-        lambda judge, asked: search(judge, parse(asked.text("q")), asked.limit, asked.offset),
+        lambda snapshot, asked: search(snapshot, parse(asked.text("q")), asked.limit, asked.offset),
     ),
     "resolve": _Route(
         "The best implementation for a need",
@@ -116,13 +109,15 @@ _ROUTES = {
         "Runs side by side",
         ("runs",),
         Comparison,
-        lambda judge, asked: comparison(judge, asked.text("runs").replace(",", " ").split()),
+        lambda snapshot, asked: comparison(snapshot, asked.text("runs").replace(",", " ").split()),
     ),
     "history": _Route(
         "A group's runs in time, and its records",
         ("ref", "limit", "offset"),
         History,
-        lambda judge, asked: asked.window(history(judge, asked.text("ref")), "runs", "records"),
+        lambda snapshot, asked: asked.window(
+            history(snapshot, asked.text("ref")), "runs", "records"
+        ),
     ),
     "serving": _Route(
         "Serving runs by cohort",
@@ -130,14 +125,16 @@ _ROUTES = {
         ServingResult,
         _serving,
     ),
-    "trust": _Route("The policy that holds", (), TrustView, lambda judge, _: trust_view(judge)),
+    "trust": _Route(
+        "The policy that holds", (), TrustView, lambda snapshot, _: trust_view(snapshot)
+    ),
 }
 
 
-def answer(judge: Judge, name: str, query: Mapping[str, list[str]]) -> Any:
+def answer(snapshot: Snapshot, name: str, query: Mapping[str, list[str]]) -> Any:
     if name not in _ROUTES:
         raise NotFoundError("there is no such route: see /openapi.json")
-    return to_json(_ROUTES[name].answer(judge, _Asked(query)))
+    return to_json(_ROUTES[name].answer(snapshot, _Asked(query)))
 
 
 def description() -> Json:

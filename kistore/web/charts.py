@@ -8,9 +8,9 @@ from typing import NamedTuple
 import cbor2
 
 from kistore.manifests.instants import to_datetime
+from kistore.results.history import History
+from kistore.results.serving import Cohort
 from kistore.text.quantities import quantity
-from kistore.views.history import History
-from kistore.views.serving import Cohort
 
 _MOST_DOTS = 600
 _BINS = 32

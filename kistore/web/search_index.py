@@ -9,14 +9,12 @@ from typing import Any
 
 import orjson
 
+from kistore.cache.rows import RunRow
+from kistore.cache.search_index import WORD, Facet
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, hex_of, short
-from kistore.manifests.labels import names_of
-from kistore.manifests.spellings import OTHER_DTYPE_NAMES
-from kistore.query import lookups
-from kistore.query.records import sources_of
-from kistore.query.runs import RunRow
-from kistore.query.search.facets import of_part
+from kistore.query.search.facets import of_part, of_run
+from kistore.query.search.filters import FILTERS, OTHER_NAMES
 from kistore.query.search.finding import found_run
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
@@ -26,30 +24,26 @@ from kistore.trust.evidence import LEVELS
 
 INDEX_PATH = "search.json"
 
-_PART_FILTERS = (
-    "gpu",
-    "arch",
-    "dtype",
-    "shape",
-    "family",
-    "framework",
-    "language",
-    "license",
-    "project",
-    "model",
-)
-_RUN_FILTERS = ("source", "status", "trust")
+# A run's evidence level is not in the index, but is at hand here.
+_FILTERS = {name: known for name, known in FILTERS.items() if known.is_indexed or name == "trust"}
 
 
 def index_pieces(snapshot: Snapshot, runs: Iterable[str]) -> Iterator[bytes]:
     """The file's bytes, in order. `runs` are the `run_entries` of every group."""
     operations = {
         hex_of(digest): snapshot.title(digest, kinds.OPERATION)
-        for digest in snapshot.all_of(kinds.OPERATION)
+        for digest in snapshot.tables.digests_of(kinds.OPERATION)
     }
     head = {
-        "filters": _PART_FILTERS + _RUN_FILTERS,
-        "dtypes": OTHER_DTYPE_NAMES,
+        "filters": {
+            name: {
+                "compared": known.takes.compared,
+                "ending": known.takes.ending,
+                "spellings": known.takes.other_names,
+            }
+            for name, known in _FILTERS.items()
+        },
+        "otherNames": OTHER_NAMES,
         "operations": operations,
     }
     yield orjson.dumps(head).removesuffix(b"}") + b',"parts":{'
@@ -84,25 +78,24 @@ def _run_entry(standings: Standings, run: RunRow, value: str) -> Json:
             rank_among(found.rank, found.group_size),
             found.evidence,
         ],
-        "own": {
-            "word": [" ".join(names_of(label))],
-            "source": [source.slug for source in sources_of(snapshot, run.digest, run.source)],
-            "status": [run.status] if run.status == "passed" else [run.status, "failed"],
-            "trust": LEVELS[: LEVELS.index(found.evidence) + 1],
-        },
+        "own": _by_field(of_run(run, label))
+        | {"trust": LEVELS[: LEVELS.index(found.evidence) + 1]},
         "parts": [short(digest) for digest in parts if digest],
     }
 
 
 def _part_entries(snapshot: Snapshot) -> Iterator[str]:
-    for digest in lookups.parts_of_runs(snapshot):
-        facets = defaultdict(list)
-        found = of_part(digest, snapshot.stored(digest), snapshot.label(digest))
-        for field, term in dict.fromkeys(found):
-            if field == "word" or field in _PART_FILTERS or field.startswith("axis "):
-                facets[field].append(term)
-        if facets:
+    for digest in snapshot.tables.parts_of_runs():
+        if facets := _by_field(of_part(digest, snapshot.stored(digest), snapshot.label(digest))):
             yield f'"{short(digest)}":{_as_json(facets)}'
+
+
+def _by_field(facets: Iterable[Facet]) -> Json:
+    found = defaultdict(list)
+    for field, term in dict.fromkeys(facets):
+        if field == WORD or field in _FILTERS or field.startswith("axis "):
+            found[field].append(term)
+    return found
 
 
 def _as_json(value: Any) -> str:

@@ -11,16 +11,15 @@ from urllib.parse import urlencode, urlsplit
 
 from kistore.errors import KistoreError, StoreError
 from kistore.manifests.limits import MIB
-from kistore.query.judge import Judge
-from kistore.query.runs import every_group
+from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.text.words import plain_lines
 from kistore.web import NO_EXTRA, api
-from kistore.web.directory import Directory
 from kistore.web.pages.lists import error_page
+from kistore.web.pages.request import PageRequest, Query
 from kistore.web.pages.routes import content_for
-from kistore.web.pages.visit import Query, Visit
 from kistore.web.search_index import INDEX_PATH, index_pieces, run_entries
+from kistore.web.site_data import SiteData
 
 try:
     import uvicorn
@@ -37,7 +36,7 @@ try:
 except ImportError:
     raise StoreError(NO_EXTRA) from None
 
-Ask = Callable[[Callable[[Judge], Any]], Any]
+Ask = Callable[[Callable[[Snapshot], Any]], Any]
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _STATUS_OF_EXIT_CODE = {2: 400, 3: 400, 4: 404}
@@ -87,7 +86,9 @@ def _answer(ask: Ask, base: str, request: Request) -> Response:
     if path in ("openapi.json", "api/openapi.json"):
         return JSONResponse(api.description())
     if path.startswith("api/"):
-        return JSONResponse(ask(lambda judge: api.answer(judge, path.removeprefix("api/"), query)))
+        return JSONResponse(
+            ask(lambda snapshot: api.answer(snapshot, path.removeprefix("api/"), query))
+        )
     if path == INDEX_PATH:
         return StreamingResponse(_read_and_close(ask(_search_index)), media_type=_MEDIA["json"])
     name = path.rpartition("/")[2]
@@ -95,11 +96,13 @@ def _answer(ask: Ask, base: str, request: Request) -> Response:
         asked = urlencode(query, doseq=True)
         return RedirectResponse(f"./{name}/?{asked}" if asked else f"./{name}/")
     page = path.removesuffix(name) if name == "index.html" else path
-    response: Response = ask(lambda judge: _page(Visit(Directory(judge), base, page, query)))
+    response: Response = ask(
+        lambda snapshot: _page(PageRequest(SiteData(snapshot), base, page, query))
+    )
     return response
 
 
-def _page(visit: Visit) -> Response:
+def _page(visit: PageRequest) -> Response:
     try:
         body = content_for(visit)
     except KistoreError as error:
@@ -110,11 +113,11 @@ def _page(visit: Visit) -> Response:
     return Response(body, 200, {"Content-Disposition": "attachment"}, "application/octet-stream")
 
 
-def _search_index(judge: Judge) -> IO[bytes]:
+def _search_index(snapshot: Snapshot) -> IO[bytes]:
     """In a file: it grows with the store, and the cache is closed before the response is sent."""
-    groups = (Standings(judge, group) for group in every_group(judge.snapshot))
+    groups = (Standings(snapshot, group) for group in snapshot.tables.every_group())
     file = TemporaryFile()  # noqa: SIM115
-    file.writelines(index_pieces(judge.snapshot, chain.from_iterable(map(run_entries, groups))))
+    file.writelines(index_pieces(snapshot, chain.from_iterable(map(run_entries, groups))))
     return file
 
 

@@ -9,6 +9,7 @@ import zstandard
 from kistore import Store
 from kistore.actions.catalog_export import catalog_lines
 from kistore.errors import InputError
+from kistore.manifests.kinds import KINDS
 from tests.support import (
     PUBLISHED,
     add,
@@ -102,10 +103,11 @@ def exported(store):
 def contents(store):
     """Every record, and every label."""
 
-    def read(judge):
-        column, label = judge.snapshot.column, judge.snapshot.label
-        objects = set(column("SELECT digest FROM objects WHERE kind != 'Receipt'"))
-        return objects, {digest: label(digest) for digest in column("SELECT digest FROM entries")}
+    def read(snapshot):
+        tables = snapshot.tables
+        objects = {digest for digest, _ in tables.files_of(set(KINDS) - {"Receipt"})}
+        labelled = tables.labelled_among(objects) | set(tables.labelled_but_absent())
+        return objects, {digest: snapshot.label(digest) for digest in labelled}
 
     return store._ask(read, None)
 

@@ -9,7 +9,7 @@ import yaml
 from benchmarks import regressions as simulation
 from kistore import Store
 from kistore.manifests.naming import UNCOMMITTED
-from kistore.ranking.regression import Reading, Trial, judge_suite
+from kistore.ranking.regression import Measurement, Trial, judge_suite
 from tests.support import ROOT, bundle, cli, clone, commit_all, digest_in, git, save, ssh_key
 
 _ticks = count()
@@ -31,8 +31,10 @@ def check(store, *options):
 
 
 def verdict(before, after, direction="lower", others=0):
-    sides = ([v if isinstance(v, Reading) else Reading(v) for v in s] for s in (before, after))
-    quiet = Trial([Reading(7)] * len(before), [Reading(7)])
+    sides = (
+        [v if isinstance(v, Measurement) else Measurement(v) for v in s] for s in (before, after)
+    )
+    quiet = Trial([Measurement(7)] * len(before), [Measurement(7)])
     return judge_suite([Trial(*sides, direction), *[quiet] * others], 0.05)[0].verdict
 
 
@@ -40,15 +42,15 @@ def verdict(before, after, direction="lower", others=0):
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
-        ([Reading(100, 99, 101)], [Reading(130, 129, 131)], "regression"),
-        ([Reading(100, 99, 101)], [130], "regression"),
+        ([Measurement(100, 99, 101)], [Measurement(130, 129, 131)], "regression"),
+        ([Measurement(100, 99, 101)], [130], "regression"),
         ([100] * 3, [110], "regression"),
         ([100] * 20, [110], "regression"),
         ([100], [200], "regression"),
         ([100], [101], "unchanged"),
         ([100] * 20, [101], "unchanged"),
         ([100] * 20, [50], "improvement"),
-        ([100] * 20, [Reading(110, 80, 140)], "inconclusive"),
+        ([100] * 20, [Measurement(110, 80, 140)], "inconclusive"),
         ([100] * 10 + [300] + [100] * 9, [115], "regression"),
         ([200] * 15 + [100] * 5, [130], "regression"),
         ([100] * 20, [130, 100], "regression"),

@@ -163,7 +163,7 @@ def test_odd_text_is_only_text(store):
 
 def test_shell_words():
     terms = parse(joined(["two words", "gpu:RTX 3090", "rmsnorm n=4", "shape:[2, 3]"]))
-    assert [t.value for t in terms] == ["two words", ["rtx", "3090"], "rmsnorm", 4, (2, 3)]
+    assert [t.value for t in terms] == ["two words", ["rtx", "3090"], "rmsnorm", 4, "[2,3]"]
 
 
 def test_words_follow_relabels_and_removals(store):

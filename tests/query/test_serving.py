@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from kistore.query.cohorts import cohort
+from kistore.query.serving.cohorts import cohort
 from kistore.ranking.serving import frontier
 from tests.support import add, cli, digest_in, git, manifest
 

@@ -3,11 +3,11 @@ import shutil
 import pytest
 
 from kistore import Store, StoreError
+from kistore.git.bulk import SHARE, with_many_files
+from kistore.git.objects import Objects
+from kistore.git.repository import open_repository
+from kistore.git.writer import writing
 from kistore.progress import no_progress
-from kistore.storage.bulk import SHARE, with_many_files
-from kistore.storage.git import open_repository
-from kistore.storage.objects import Objects
-from kistore.storage.writer import writing
 from tests.support import (
     RUN_1,
     add,

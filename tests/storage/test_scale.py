@@ -12,8 +12,8 @@ import pytest
 
 from benchmarks.data import write_runs
 from kistore import InputError, Store, to_json
+from kistore.batches import CHUNK, worker_count
 from kistore.manifests.canonical import canonical
-from kistore.storage.parallel import CHUNK, worker_count
 from tests.support import commit_all, plant
 
 
@@ -53,7 +53,7 @@ NEEDS_WORKERS = pytest.mark.skipif(worker_count() < 2, reason="workers need a se
 WORKING = """
 import os, signal, sys, time
 from kistore import StoreError
-from kistore.storage.parallel import in_parallel
+from kistore.batches import in_parallel
 
 def work(number):
     if number == 3:
@@ -80,7 +80,7 @@ def test_when_one_process_is_killed_the_others_end(victim, said):
 
 INTERRUPTED = """
 import os, signal, time
-from kistore.storage.parallel import in_parallel
+from kistore.batches import in_parallel
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

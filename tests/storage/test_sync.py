@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks.kills import interrupt_syncs
 from kistore import Store
+from kistore.git.locks import write_lock
+from kistore.git.repository import open_repository
 from kistore.manifests.canonical import canonical
-from kistore.storage.git import open_repository
-from kistore.storage.locks import write_lock
 from tests.support import (
     KISTORE,
     add,

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kistore.errors import InputError
+from kistore.git.repository import Git
+from kistore.manifests import layout
 from kistore.manifests.naming import UNCOMMITTED
-from kistore.storage import layout
-from kistore.storage.git import Git
 
 
 class Checkout(NamedTuple):

@@ -14,7 +14,7 @@ from kistore.manifests.canonical import Json, present
 from kistore.manifests.naming import fitted, loses_letters, slug, token
 
 if TYPE_CHECKING:
-    from kistore.formats.probe.common import Probed
+    from kistore.formats.this_machine import Probed
 
 _HERE = "here"
 
@@ -100,7 +100,7 @@ class Parts:
 
     @cached_property
     def _here(self) -> "Probed":
-        from kistore.formats.probe import probe
+        from kistore.formats.this_machine import probe
 
         return probe()
 

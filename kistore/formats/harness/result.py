@@ -1,4 +1,4 @@
-"""One benchmark's result in no harness's terms. A reader makes these; `Reading.add` stores them."""
+"""One benchmark's result, from any harness. A reader makes these; `Importer.add` stores them."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -5,15 +5,15 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from kistore.formats.batch import Batch, Origin
-from kistore.formats.context import Reading
 from kistore.formats.documents import documents
+from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.formats.node import Node
 from kistore.formats.readers.manifests import read_bundle
 from kistore.manifests import kinds
-from kistore.manifests.breach import Breach, quoted
 from kistore.manifests.canonical import Json, present
 from kistore.manifests.files import files_in
+from kistore.manifests.schema_error import SchemaError, quoted
 from kistore.manifests.validation import Record, valid_label
 from kistore.progress import tracked
 
@@ -59,9 +59,9 @@ def matches(document: Any) -> bool:
     return isinstance(document, dict) and "table" in document and "row" in document
 
 
-def read(source: Input, reading: Reading) -> None:
-    catalog = _Catalog(reading.batch, source.name)
-    for document, origin in tracked(documents(source), reading.progress, "Reading"):
+def read(source: Input, importer: Importer) -> None:
+    catalog = _Catalog(importer.batch, source.name)
+    for document, origin in tracked(documents(source), importer.progress, "Reading"):
         line = Node(document, origin)
         catalog.take(line["table"].text(), line["row"])
     catalog.link()
@@ -203,15 +203,15 @@ def _source(row: Node) -> Json:
     source |= {"details": details} if details else {}
     try:
         valid_label({"sources": [source]})
-    except Breach as breach:
-        raise Origin(row.origin.file, ("row", *breach.location[2:])).refuse(breach.cause) from None
+    except SchemaError as error:
+        raise Origin(row.origin.file, ("row", *error.location[2:])).refuse(error.cause) from None
     return source
 
 
 def _is_valid(label: Json) -> bool:
     try:
         valid_label(label)
-    except Breach:
+    except SchemaError:
         return False
     return True
 

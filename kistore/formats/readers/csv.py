@@ -5,15 +5,15 @@ import re
 from collections.abc import Sequence
 from typing import Any, get_args, get_type_hints
 
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Machine, Result
+from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.formats.tables.cells import Cell, Row, Table, column_key
 from kistore.formats.tables.header import has_columns, header_of
 from kistore.formats.tables.numbers import Numbers
 from kistore.formats.tables.parsing import read_table
-from kistore.manifests.breach import quoted
 from kistore.manifests.models.run import BenchmarkRun
+from kistore.manifests.schema_error import quoted
 
 _IS_HEADER = has_columns("name", "value")
 _LACKING = (
@@ -47,23 +47,23 @@ def matches(source: Input) -> bool:
     return bool(header_of(source, _IS_HEADER))
 
 
-def read(source: Input, reading: Reading) -> None:
-    table = read_table(source, reading.batch, _IS_HEADER, _LACKING)
-    sheet = _Sheet(table, reading.options.by)
+def read(source: Input, importer: Importer) -> None:
+    table = read_table(source, importer.batch, _IS_HEADER, _LACKING)
+    sheet = _Sheet(table, importer.options.by)
     found: dict[str, tuple[Result, list[float]]] = {}
     for row in table.rows:
         result, value = sheet.result(row), sheet.cell(row, "value")
         if result.status == "skipped":
-            reading.batch.skip(row.origin, "its status is skipped")
+            importer.batch.skip(row.origin, "its status is skipped")
         elif result.status != "passed":
-            reading.add(result)
+            importer.add(result)
         elif 0 <= (sample := sheet.numbers.measurement(value)) < math.inf:
             found.setdefault(_identity(result), (result, []))[1].append(sample)
         else:
-            reading.batch.skip(row.origin, f"its value, {quoted(value.text)}, is no measurement")
+            importer.batch.skip(row.origin, f"its value, {quoted(value.text)}, is no measurement")
     for result, samples in found.values():
         result.samples = samples
-        reading.add(result)
+        importer.add(result)
 
 
 def _identity(result: Result) -> str:

@@ -8,10 +8,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from kistore.formats.context import Reading
 from kistore.formats.documents import documents
 from kistore.formats.folders import inputs_in
 from kistore.formats.harness.result import Extra, Harness, Machine, Result
+from kistore.formats.importer import Importer
 from kistore.formats.inputs import unreadable
 from kistore.formats.node import Node
 from kistore.manifests.canonical import Json
@@ -37,7 +37,7 @@ def matches(document: Any) -> bool:
     return isinstance(document, dict) and "definition" in document and "workload" in document
 
 
-def read_folder(path: Path, reading: Reading) -> None:
+def read_folder(path: Path, importer: Importer) -> None:
     traces = path / "traces" if (path / "traces").is_dir() else path
     if traces != path:
         try:
@@ -46,22 +46,22 @@ def read_folder(path: Path, reading: Reading) -> None:
             raise unreadable(path, error) from None
         for other in others:
             if other.name in _NOT_RESULTS:
-                reading.batch.skip(other, "holds no results; the traces name what they measured")
+                importer.batch.skip(other, "holds no results; the traces name what they measured")
             elif not other.name.startswith("."):
-                reading.batch.skip(other, "not under traces/")
-    for number, source in enumerate(inputs_in(traces, reading.batch)):
-        reading.progress("Reading traces", number, None)
+                importer.batch.skip(other, "not under traces/")
+    for number, source in enumerate(inputs_in(traces, importer.batch)):
+        importer.progress("Importer traces", number, None)
         if source.head.strip():
             for document, origin in documents(source):
-                read_document(Node(document, origin), reading)
+                read_document(Node(document, origin), importer)
         else:
-            reading.batch.skip(source.name, "holds no trace")
+            importer.batch.skip(source.name, "holds no trace")
 
 
-def read_document(trace: Node, reading: Reading) -> None:
+def read_document(trace: Node, importer: Importer) -> None:
     name, parameters = trace["definition"].text(), _parameters(trace["workload"])
     if (evaluation := trace.get("evaluation")) is None:
-        reading.batch.skip(trace.origin, "describes a workload and has no evaluation")
+        importer.batch.skip(trace.origin, "describes a workload and has no evaluation")
         return
     timestamp = evaluation.get("timestamp")
     result = Result(
@@ -78,7 +78,7 @@ def read_document(trace: Node, reading: Reading) -> None:
     _add_correctness(evaluation, result)
     if result.status == "passed":
         _add_performance(evaluation["performance"], result)
-    reading.add(result)
+    importer.add(result)
 
 
 def _status(node: Node) -> str:

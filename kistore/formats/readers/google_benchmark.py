@@ -7,8 +7,8 @@ from statistics import mean
 from typing import Any
 
 from kistore.errors import InputError
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import Extra, Harness, Result
+from kistore.formats.importer import Importer
 from kistore.formats.node import Node
 
 _STATISTICS = {"mean": "mean", "median": "median", "stddev": "std"}
@@ -54,23 +54,23 @@ def matches(document: Any) -> bool:
     )
 
 
-def read_document(document: Node, reading: Reading) -> None:
+def read_document(document: Node, importer: Importer) -> None:
     rows = document["benchmarks"].items()
     if not rows:
-        reading.batch.skip(document.origin, "it lists no benchmarks")
-    for benchmark in _benchmarks(rows, reading):
+        importer.batch.skip(document.origin, "it lists no benchmarks")
+    for benchmark in _benchmarks(rows, importer):
         if benchmark.repetitions or "mean" in benchmark.aggregates:
-            reading.add(_result(benchmark, document["context"], reading))
+            importer.add(_result(benchmark, document["context"], importer))
         else:
-            reading.batch.skip(benchmark.name, "it has neither repetitions nor a mean")
+            importer.batch.skip(benchmark.name, "it has neither repetitions nor a mean")
 
 
-def _benchmarks(rows: list[Node], reading: Reading) -> list[_Benchmark]:
+def _benchmarks(rows: list[Node], importer: Importer) -> list[_Benchmark]:
     names = {row["name"].text() for row in rows}
     found: dict[tuple[object, ...], _Benchmark] = {}
     for row in rows:
         if reason := _why_not_a_run(row):
-            reading.batch.skip(row["name"].text(), reason)
+            importer.batch.skip(row["name"].text(), reason)
             continue
         name, aggregate = _role(row, names)
         # Two registrations may have one name; their indices keep their samples apart.
@@ -142,7 +142,7 @@ def _arguments(segments: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
     return parameters, settings
 
 
-def _result(benchmark: _Benchmark, context: Node, reading: Reading) -> Result:
+def _result(benchmark: _Benchmark, context: Node, importer: Importer) -> Result:
     name, *segments = _segments(benchmark.name)
     parameters, settings = _arguments(segments)
     timer = "manual" if settings.pop("manual_time", False) else "wall_clock"
@@ -154,7 +154,7 @@ def _result(benchmark: _Benchmark, context: Node, reading: Reading) -> Result:
         parameters,
         unit=_unit(benchmark),
         statistic="mean",
-        observed_at=_date(context, reading),
+        observed_at=_date(context, importer),
         commit=context.text_at("git_commit") or context.text_at("commit"),
         branch=context.text_at("git_branch") or context.text_at("branch"),
         notes=_notes(context, first),
@@ -202,14 +202,14 @@ def _counters(rows: list[Node]) -> dict[str, list[float]]:
     return dict(sorted(counters.items()))
 
 
-def _date(context: Node, reading: Reading) -> datetime | None:
+def _date(context: Node, importer: Importer) -> datetime | None:
     if (date := context.get("date")) is None:
         return None
     try:
         return Node(_OLD_DATE.sub(r"\1-\2-\3T", date.text()), date.origin).time()
     except InputError as error:
         # Some builds write the locale's date, whose order of day and month is unknown.
-        if reading.options.observed_at:
+        if importer.options.observed_at:
             return None
         raise InputError(f"{error}; give the time with --observed-at") from None
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import Extra, Harness, Result, statistics_in
+from kistore.formats.importer import Importer
 from kistore.formats.node import Node
 
 _UNITS = {"second": "s", "byte": "bytes"}
@@ -39,20 +39,20 @@ def matches(document: Any) -> bool:
     )
 
 
-def read_document(document: Node, reading: Reading) -> None:
+def read_document(document: Node, importer: Importer) -> None:
     if (version := document.get("schema_version")) and version.value != 2:
         raise version.refuse("2, or absent")
     entries = document["results"].items()
     if not entries:
-        reading.batch.skip(document.origin, "it lists no commands")
+        importer.batch.skip(document.origin, "it lists no commands")
     commands = [_command(entry) for entry in entries]
     for entry, command, template in zip(entries, commands, _templates(commands), strict=True):
-        result = _described(entry, command, template, reading)
+        result = _described(entry, command, template, importer)
         if version:
             _measure_v2(result, entry, document)
         else:
             _measure_v1(result, entry)
-        reading.add(result)
+        importer.add(result)
 
 
 def _command(entry: Node) -> _Command:
@@ -89,11 +89,11 @@ def _templates(commands: list[_Command]) -> list[str]:
     ]
 
 
-def _described(entry: Node, command: _Command, template: str, reading: Reading) -> Result:
+def _described(entry: Node, command: _Command, template: str, importer: Importer) -> Result:
     name, parameters = template, dict(command.parameters)
     parameters |= {f"env.{key}": text for key, text in _texts(entry.get("environment")).items()}
-    if "command" in reading.options.by and "command" not in parameters:
-        name, parameters["command"] = reading.options.name or "command", template
+    if "command" in importer.options.by and "command" not in parameters:
+        name, parameters["command"] = importer.options.name or "command", template
     harness = Harness("hyperfine", "wall_clock")
     return Result(entry.origin, name, harness, parameters, unit="s", statistic="mean")
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Machine, Result
+from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.formats.tables.cells import Cell, column_key
 from kistore.formats.tables.header import has_columns, header_of
@@ -31,20 +31,20 @@ def matches(source: Input) -> bool:
     return bool(header_of(source, has_columns(*_MARKERS)))
 
 
-def read(source: Input, reading: Reading) -> None:
-    table = read_table(source, reading.batch, has_columns(*_REQUIRED), _LACKING)
+def read(source: Input, importer: Importer) -> None:
+    table = read_table(source, importer.batch, has_columns(*_REQUIRED), _LACKING)
     measured = (at for name in _STATISTICS if (at := table.find(name)) is not None)
     numbers = Numbers(table, (cell for at in measured for cell in table.column(at)))
     for done, row in enumerate(table.rows):
-        reading.progress("Reading rows", done, len(table.rows))
+        importer.progress("Reading rows", done, len(table.rows))
         cells = {name: Cell("", row.origin, name) for name in _KNOWN}
         cells |= {column_key(cell.column): cell for cell in row.cells}
         values = {name: numbers.measurement(cells[key]) for key, name in _STATISTICS.items()}
         if math.isnan(values["median"]):
-            reading.batch.skip(row.origin, "y_value_50 holds no value")
+            importer.batch.skip(row.origin, "y_value_50 holds no value")
             continue
         metric, unit = cells["metric_name"].required(), cells["metric_unit"].text or None
-        reading.add(
+        importer.add(
             Result(
                 row.origin,
                 cells["kernel_name"].required(),

@@ -5,12 +5,12 @@ from typing import Any
 
 from kistore.batches import batched
 from kistore.formats.batch import Batch, Origin
-from kistore.formats.context import Reading
 from kistore.formats.documents import Document, documents, json_lines, parsed_lines
+from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.manifests import kinds
-from kistore.manifests.breach import quoted, unknown_field
 from kistore.manifests.canonical import Json, dig, with_field
+from kistore.manifests.schema_error import quoted, unknown_field
 from kistore.manifests.validation import Record
 from kistore.progress import tracked
 
@@ -50,16 +50,16 @@ def matches(document: Any) -> bool:
     return is_ours or document.keys() <= {*_BUNDLE, *_SUBMISSION}
 
 
-def read(source: Input, reading: Reading) -> None:
+def read(source: Input, importer: Importer) -> None:
     if not has_lines(source) or (lines := json_lines(source)) is None:
-        read_documents(documents(source), reading)
+        read_documents(documents(source), importer)
         return
-    from kistore.storage.parallel import CHUNK, in_parallel
+    from kistore.batches import CHUNK, in_parallel
 
-    jobs = ((source.name, piece, reading.batch.attached) for piece in batched(lines, CHUNK))
+    jobs = ((source.name, piece, importer.batch.attached) for piece in batched(lines, CHUNK))
     for (_, piece, _), batch in in_parallel(_read_lines, jobs):
-        reading.progress("Reading", piece[-1][0], None)
-        reading.batch.absorb(batch)
+        importer.progress("Reading", piece[-1][0], None)
+        importer.batch.absorb(batch)
 
 
 def has_lines(source: Input) -> bool:
@@ -75,9 +75,9 @@ def _read_lines(name: str, lines: list[tuple[int, str]], attached: dict[str, str
     return batch
 
 
-def read_documents(found: Iterable[Document], reading: Reading) -> None:
-    for document, origin in tracked(found, reading.progress, "Reading"):
-        read_document(document, origin, reading.batch)
+def read_documents(found: Iterable[Document], importer: Importer) -> None:
+    for document, origin in tracked(found, importer.progress, "Reading"):
+        read_document(document, origin, importer.batch)
 
 
 def read_document(document: Any, origin: Origin, batch: Batch) -> None:

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import Extra, Harness, Machine, Result
+from kistore.formats.importer import Importer
 from kistore.formats.node import Node
 
 # By preference: the measurement, its clock, and the timer behind that clock.
@@ -41,18 +41,18 @@ def matches(document: Any) -> bool:
     )
 
 
-def read_document(document: Node, reading: Reading) -> None:
+def read_document(document: Node, importer: Importer) -> None:
     _check_version(document)
     devices = {device["id"].number(): device for device in document.items_at("devices")}
     benchmarks = document["benchmarks"].items()
     if not benchmarks:
-        reading.batch.skip(document.origin, "it lists no benchmarks")
+        importer.batch.skip(document.origin, "it lists no benchmarks")
     for benchmark in benchmarks:
         name, states = benchmark["name"].text(), benchmark.items_at("states")
         if not states:
-            reading.batch.skip(name, "listed, but not run")
+            importer.batch.skip(name, "listed, but not run")
         for state in states:
-            _read_state(name, state, devices, reading)
+            _read_state(name, state, devices, importer)
 
 
 def _check_version(document: Node) -> None:
@@ -64,7 +64,7 @@ def _check_version(document: Node) -> None:
         raise major.refuse("1, the only version of NVBench's JSON that is read")
 
 
-def _read_state(name: str, state: Node, devices: dict[float, Node], reading: Reading) -> None:
+def _read_state(name: str, state: Node, devices: dict[float, Node], importer: Importer) -> None:
     title = f"{name} {state.text_at('name') or ''}".strip()
     summaries = {summary["tag"].text(): summary for summary in state.items_at("summaries")}
     modes = [mode for mode in _MODES if f"nv/{mode[0]}/time/{mode[1]}/mean" in summaries]
@@ -83,13 +83,13 @@ def _read_state(name: str, state: Node, devices: dict[float, Node], reading: Rea
     if (skipped := state.get("is_skipped")) and skipped.value:
         reason = state.text_at("skip_reason") or "no reason given"
         if not reason.startswith(_THREW):
-            return reading.batch.skip(title, f"skipped by the benchmark: {reason}")
+            return importer.batch.skip(title, f"skipped by the benchmark: {reason}")
         result.status, result.notes["error"] = "runtime_error", reason
     elif modes:
         _measure(result, summaries, mode, clock)
     else:
-        return reading.batch.skip(title, "it has no mean time")
-    return reading.add(result)
+        return importer.batch.skip(title, "it has no mean time")
+    return importer.add(result)
 
 
 def _parameters(state: Node) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kistore.formats.batch import Batch, Origin
-from kistore.formats.context import Reading
 from kistore.formats.documents import json_at
+from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.formats.readers.manifests import FIELDS, read_document
 from kistore.manifests import kinds
@@ -61,16 +61,16 @@ def matches(source: Input) -> bool:
     return source.is_short and bool(re.match(r"\s*[^\s,\]\"]", after))
 
 
-def read(source: Input, reading: Reading) -> None:
+def read(source: Input, importer: Importer) -> None:
     for document, before, after in _documents(source, _visible_text(source)):
         origin, found = Origin(source.name), Batch()
-        found.attached = reading.batch.attached
+        found.attached = importer.batch.attached
         read_document(document, origin, found)
         identity = _IDENTITY.search(before)
         _refuse_other_digest(source, found, f"{before}\n{after}", is_run_page=bool(identity))
         if identity and "run" in document:
             _take_labels(found, document["run"]["spec"], identity, before, after, origin)
-        reading.batch.absorb(found)
+        importer.batch.absorb(found)
 
 
 def _visible_text(source: Input) -> str:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Machine, Result, cpus, interpreter
+from kistore.formats.importer import Importer
 from kistore.formats.node import Node
 from kistore.manifests.canonical import Json
 
@@ -22,19 +22,19 @@ def matches(document: Any) -> bool:
     )
 
 
-def read_document(document: Node, reading: Reading) -> None:
+def read_document(document: Node, importer: Importer) -> None:
     if document["version"].value not in ("1.0", 5, 6):
         raise document["version"].refuse('"1.0", 6 or 5')
     benchmarks = document["benchmarks"].items()
     if not benchmarks:
-        reading.batch.skip(document.origin, "it lists no benchmarks")
+        importer.batch.skip(document.origin, "it lists no benchmarks")
     for benchmark in benchmarks:
         results = _results(benchmark, document)
         if not results:
             name = _metadata(document, benchmark).text_at("name")
-            reading.batch.skip(name or benchmark.origin, "it has no values, only calibration")
+            importer.batch.skip(name or benchmark.origin, "it has no values, only calibration")
         for result in results:
-            reading.add(result)
+            importer.add(result)
 
 
 def _metadata(*levels: Node) -> Node:

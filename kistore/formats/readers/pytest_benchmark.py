@@ -6,7 +6,6 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import (
     Extra,
     Harness,
@@ -16,6 +15,7 @@ from kistore.formats.harness.result import (
     interpreter,
     statistics_in,
 )
+from kistore.formats.importer import Importer
 from kistore.formats.node import Node
 
 _EXTRAS = {
@@ -49,10 +49,12 @@ def matches(document: Any) -> bool:
     )
 
 
-def read_document(document: Node, reading: Reading) -> None:
+def read_document(document: Node, importer: Importer) -> None:
     entries = document["benchmarks"].items()
     if not entries:
-        reading.batch.skip(document.origin, "it lists no benchmarks; those that raise are left out")
+        importer.batch.skip(
+            document.origin, "it lists no benchmarks; those that raise are left out"
+        )
         return
     session = _session(document)
     results = [_result(entry, session) for entry in entries]
@@ -62,16 +64,16 @@ def read_document(document: Node, reading: Reading) -> None:
         if alike[_likeness(result)] > 1 and (case := _name_and_case(entry)[1]):
             result.parameters["pytest_id"] = case
         if data := entry.get("stats", "data"):
-            result.samples = _samples(data, result.sample_count, reading)
-        reading.add(result)
+            result.samples = _samples(data, result.sample_count, importer)
+        importer.add(result)
 
 
-def _samples(data: Node, rounds: int | None, reading: Reading) -> list[float]:
+def _samples(data: Node, rounds: int | None, importer: Importer) -> list[float]:
     """People cut this list short to keep a file small. The statistics stand without it."""
     items = data.items()
     if rounds in (None, len(items)) and not any(isinstance(item.value, str) for item in items):
         return [item.number() for item in items]
-    reading.batch.skip(data.origin, "not one number for each round; the statistics are stored")
+    importer.batch.skip(data.origin, "not one number for each round; the statistics are stored")
     return []
 
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kistore.formats.context import Reading
 from kistore.formats.harness.result import Harness, Result
+from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.formats.tables.cells import Cell, Table
 from kistore.formats.tables.header import header_of
 from kistore.formats.tables.numbers import Numbers, is_number, is_whole
 from kistore.formats.tables.parsing import read_table
-from kistore.manifests.breach import quoted
+from kistore.manifests.schema_error import quoted
 from kistore.manifests.units import ANY_METRIC, stored_unit, unit_of
 
 _LACKING = "has no header row of x and series names with numbers below it"
@@ -33,11 +33,11 @@ def matches(source: Input) -> bool:
     return start is not None and all(series.unit for series in columns[start:])
 
 
-def read(source: Input, reading: Reading) -> None:
-    options = reading.options
+def read(source: Input, importer: Importer) -> None:
+    options = importer.options
     if source.path is None and not options.name:
         raise source.refuse("has no file name to name the benchmark after; give --name")
-    table = read_table(source, reading.batch, _is_header, _LACKING)
+    table = read_table(source, importer.batch, _is_header, _LACKING)
     xs = _named_xs(table, options.parameters, source) or _inferred_xs(table, source)
     ys = {at: _series(name) for at, name in enumerate(table.header) if at not in xs}
     if not ys:
@@ -52,17 +52,17 @@ def read(source: Input, reading: Reading) -> None:
     numeric_x = is_number(table.rows[0].cells[0].text)
     for row in table.rows:
         if numeric_x and row.cells[0].text.lower() in _SUMMARIES:
-            reading.batch.skip(row.origin, "a summary of other rows")
+            importer.batch.skip(row.origin, "a summary of other rows")
             continue
         parameters = {table.header[at]: numbers.parameter(row.cells[at], padded=True) for at in xs}
         for at, series in ys.items():
             cell = row.cells[at]
             if math.isnan(value := numbers.measurement(cell)):
-                reading.batch.skip(cell.origin, "the cell holds no value")
+                importer.batch.skip(cell.origin, "the cell holds no value")
             elif value == 0:
-                reading.batch.skip(cell.origin, "rounded to 0; save with a higher save_precision")
+                importer.batch.skip(cell.origin, "rounded to 0; save with a higher save_precision")
             else:
-                reading.add(
+                importer.add(
                     Result(
                         cell.origin,
                         options.name or source.plain_name.stem,

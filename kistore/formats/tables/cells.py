@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from kistore.errors import InputError
 from kistore.formats.batch import Origin
 from kistore.formats.node import Node
-from kistore.manifests.breach import quoted
+from kistore.manifests.schema_error import quoted
 
 _MISSING = frozenset(("", "-", "nan", "na", "n/a", "#n/a", "none", "null"))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from kistore.formats.tables.cells import Cell, Table
-from kistore.manifests.breach import quoted
+from kistore.manifests.schema_error import quoted
 
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _GROUPERS = " '\u00a0\u202f\u2019"

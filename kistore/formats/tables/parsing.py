@@ -3,9 +3,8 @@
 from kistore.formats.batch import Batch, Origin
 from kistore.formats.inputs import Input
 from kistore.formats.tables.cells import Cell, Row, Table
-from kistore.formats.tables.header import HeaderTest, find_header
-from kistore.formats.tables.lines import Line, split_lines
-from kistore.manifests.breach import quoted
+from kistore.formats.tables.header import HeaderTest, Line, find_header, split_lines
+from kistore.manifests.schema_error import quoted
 
 
 def read_table(source: Input, batch: Batch, is_header: HeaderTest, lacking: str) -> Table:

@@ -54,7 +54,7 @@ class Retraction(Model, total=False):
     at: f.Instant
 
 
-class Sayings(Description, total=False):
+class LabelFields(Description, total=False):
     name: f.Name
     aliases: list[f.Text200]
     tags: list[f.Text200]
@@ -66,13 +66,13 @@ class Sayings(Description, total=False):
     supersededBy: f.Digest
 
 
-class Label(Sayings, total=False):
+class Label(LabelFields, total=False):
     """A label on its way in or out, with its sources written in full."""
 
     sources: list[Source]
 
 
-class ReceiptEntry(Sayings):
+class ReceiptEntry(LabelFields):
     digest: f.Digest
     sources: NotRequired[list[f.Natural]]
     replaces: NotRequired[list[f.Digest]]

@@ -3,31 +3,31 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from kistore.cache.rows import RunRow
+from kistore.cache.search_index import SearchIndex
 from kistore.errors import suggestion
 from kistore.manifests import kinds
-from kistore.query.judge import Judge
-from kistore.query.runs import RunRow, group_row
 from kistore.query.search.conditions import known_values, meeting
+from kistore.query.search.filters import FILTERS
 from kistore.query.search.language import AXIS, Term
-from kistore.query.search.postings import Postings
+from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.query.titles import contender_title, group_title, run_title
 from kistore.ranking.measurement import metric_from_key
+from kistore.results.search import FoundFields, FoundRun, SearchResult
 from kistore.trust.evidence import LEVELS, is_stale
-from kistore.views.search import FoundRun, SearchResult
 
-_NOT_FACETS = ("word", "status", "date", "source", "trust", "installable", "shape")
 _LISTED = 8
 
 
 class Matches:
     """The runs that meet every term."""
 
-    def __init__(self, judge: Judge, terms: Sequence[Term]) -> None:
-        self.judge, self._index = judge, Postings(judge.snapshot.db)
+    def __init__(self, snapshot: Snapshot, terms: Sequence[Term]) -> None:
+        self.snapshot, self._index = snapshot, snapshot.search_index
         self._runs = self._index.all
         for term in terms:
-            self._runs = self._runs & meeting(judge, self._index, term)
+            self._runs = self._runs & meeting(snapshot, self._index, term)
 
     def __len__(self) -> int:
         return len(self._runs)
@@ -41,7 +41,7 @@ class Matches:
             yield from ((group, workload) for group, workload, _ in self._index.groups(share))
 
     def standings(self, group: int) -> Standings:
-        return Standings(self.judge, group_row(self.judge.snapshot, group))
+        return Standings(self.snapshot, self.snapshot.tables.group(group))
 
     def after(self, skip: int) -> Iterator[tuple[Standings, RunRow]]:
         """All but the first `skip`, in order. Only the groups that are reached get ranked."""
@@ -57,18 +57,22 @@ class Matches:
                 skip = max(0, skip - count)
 
 
-def search(judge: Judge, terms: list[Term], limit: int | None, offset: int) -> SearchResult:
-    matches = Matches(judge, terms)
+def search(snapshot: Snapshot, terms: list[Term], limit: int | None, offset: int) -> SearchResult:
+    matches = Matches(snapshot, terms)
     total = len(matches)
     size = total if limit is None else min(limit, total)
     runs = [found_run(*found) for found in islice(matches.after(offset), size)]
-    return SearchResult(total, offset, runs, [] if total else hints(judge, terms))
+    return SearchResult(total, offset, runs, [] if total else hints(snapshot, terms))
 
 
 def found_run(standings: Standings, run: RunRow) -> FoundRun:
-    judge, snapshot, group = standings.judge, standings.snapshot, standings.group
+    return FoundRun(**found_fields(standings, run))
+
+
+def found_fields(standings: Standings, run: RunRow) -> FoundFields:
+    snapshot, group = standings.snapshot, standings.group
     metric = metric_from_key(group.metric)
-    return FoundRun(
+    return FoundFields(
         digest=run.digest,
         title=run_title(snapshot, group, run),
         implementation=run.implementation,
@@ -82,26 +86,29 @@ def found_run(standings: Standings, run: RunRow) -> FoundRun:
         direction=group.direction,
         rank=standings.ranks.get(run.digest),
         group_size=len(standings.eligible),
-        evidence=LEVELS[judge.level(group, run)],
+        evidence=LEVELS[snapshot.evidence.level(group, run)],
         status=run.status,
-        excluded=judge.run_exclusions(run),
-        flags=judge.flags(group, run),
+        excluded=snapshot.evidence.run_exclusions(run),
+        flags=snapshot.evidence.flags(group, run),
         observed_at=run.observed,
         stale=is_stale(run.observed),
     )
 
 
-def hints(judge: Judge, terms: list[Term]) -> list[str]:
+def hints(snapshot: Snapshot, terms: list[Term]) -> list[str]:
     """The terms that match no run even on their own, with what the store has instead."""
     return [
-        f"No run matches {term.text}{_instead(Postings(judge.snapshot.db), term)}"
+        f"No run matches {term.text}{_instead(snapshot.search_index, term)}"
         for term in terms
-        if not Matches(judge, [term])
+        if not Matches(snapshot, [term])
     ]
 
 
-def _instead(index: Postings, term: Term) -> str:
-    if term.field in _NOT_FACETS:
+def _instead(index: SearchIndex, term: Term) -> str:
+    about = FILTERS.get(term.field)
+    # What is of the run itself, or a shape, has too many or too plain values to list.
+    is_listed = about and (about.of_spec or about.of_label) and about.takes.compared != "shape"
+    if not (is_listed or term.field == AXIS):
         return "."
     known = known_values(index, term)
     if term.field == AXIS:

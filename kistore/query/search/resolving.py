@@ -4,20 +4,22 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import orjson
+
 from kistore.batches import batched
+from kistore.cache.rows import RunRow
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
-from kistore.query.groups import group_head
-from kistore.query.judge import Judge
-from kistore.query.runs import RunRow
+from kistore.query.groups import group_fields
 from kistore.query.search import deployment
-from kistore.query.search.conditions import RELATIONS, fields_of, fits
-from kistore.query.search.facets import of_spec, shape_text
-from kistore.query.search.finding import Matches, found_run, hints
+from kistore.query.search.conditions import fields_of, fits
+from kistore.query.search.facets import of_spec
+from kistore.query.search.finding import Matches, found_fields, hints
 from kistore.query.search.language import AXIS, Term
+from kistore.query.search.values import RELATIONS
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
-from kistore.views.search import Candidate, Recipe, Resolution, ResolvedGroup, WorkloadGap
+from kistore.results.search import Candidate, Recipe, Resolution, ResolvedGroup, WorkloadGap
 
 _READ_AT_ONCE = 1000
 _OF_WORKLOAD = (AXIS, "shape", "dtype")
@@ -25,30 +27,30 @@ _OF_WORKLOAD = (AXIS, "shape", "dtype")
 _OTHER_KIND, _NOT_STATED = 32.0, 64.0
 
 
-def resolve(judge: Judge, terms: list[Term], limit: int | None) -> Resolution:
-    matches = Matches(judge, [*terms, Term("", "status", "passed")])
+def resolve(snapshot: Snapshot, terms: list[Term], limit: int | None) -> Resolution:
+    matches = Matches(snapshot, [*terms, Term("", "status", "passed")])
     exact = _standing(matches)
     needs = [term for term in terms if term.field in _OF_WORKLOAD]
     if exact or not needs:
         groups = [_resolved(matches, group, []) for group, _ in exact[:limit]]
-        return Resolution(bool(exact), len(exact), groups, [] if exact else hints(judge, terms))
+        return Resolution(bool(exact), len(exact), groups, [] if exact else hints(snapshot, terms))
     rest = [term for term in terms if term not in needs]
-    matches = Matches(judge, [*rest, Term("", "status", "passed")])
+    matches = Matches(snapshot, [*rest, Term("", "status", "passed")])
     near = _standing(matches)
-    distances = _distances(judge.snapshot, [workload for _, workload in near], needs)
+    distances = _distances(snapshot, [workload for _, workload in near], needs)
     near.sort(key=lambda one: distances[one[1]])
     groups = [
-        _resolved(matches, group, [gap for _, gap in _gaps(judge.snapshot, workload, needs)])
+        _resolved(matches, group, [gap for _, gap in _gaps(snapshot, workload, needs)])
         for group, workload in near[:limit]
     ]
-    return Resolution(False, len(near), groups, hints(judge, terms))
+    return Resolution(False, len(near), groups, hints(snapshot, terms))
 
 
 def _standing(matches: Matches) -> list[tuple[int, str]]:
     """The groups in which a match still stands, with their workloads."""
-    gone = filter(None, map(matches.judge.snapshot.stored, matches.judge.removed))
+    gone = filter(None, map(matches.snapshot.stored, matches.snapshot.evidence.removed))
     doubtful = {stored.group for stored in gone}
-    doubtful.update(matches.judge.snapshot.column("SELECT grp FROM runs WHERE impossible"))
+    doubtful |= matches.snapshot.tables.groups_with_impossible_runs()
     return [
         (group, workload)
         for group, workload in matches.groups()
@@ -66,7 +68,7 @@ def _resolved(matches: Matches, group: int, gaps: list[WorkloadGap]) -> Resolved
     best = _candidate(standings, next(runs))
     usable = (run for run in runs if not deployment.obstacles(spec(run.implementation)))
     other = None if best.deployable else next(usable, None)
-    head: dict[str, Any] = vars(group_head(standings.snapshot, standings.group))
+    head = group_fields(standings.snapshot, standings.group)
     return ResolvedGroup(
         **head,
         differences=gaps,
@@ -78,9 +80,8 @@ def _resolved(matches: Matches, group: int, gaps: list[WorkloadGap]) -> Resolved
 def _candidate(standings: Standings, run: RunRow) -> Candidate:
     spec = standings.snapshot.spec(run.implementation)
     reasons = deployment.obstacles(spec)
-    found: dict[str, Any] = vars(found_run(standings, run))
     return Candidate(
-        **found,
+        **found_fields(standings, run),
         deployable=not reasons,
         reasons=reasons,
         license=deployment.license_of(spec) if spec else None,
@@ -112,9 +113,8 @@ def _gaps(
         values = [value for field, value in facets if field in fields_of(need)]
         far, value = min(((_distance(need, v), v) for v in values), default=(_NOT_STATED, None))
         if far:
-            wanted = shape_text(need.value) if need.field == "shape" else str(need.value)
             found = None if value is None else str(value)
-            yield far, WorkloadGap(need.axis or need.field, need.relation, wanted, found)
+            yield far, WorkloadGap(need.axis or need.field, need.relation, str(need.value), found)
 
 
 def _distance(need: Term, value: Any) -> float:
@@ -123,10 +123,10 @@ def _distance(need: Term, value: Any) -> float:
     if need.field == AXIS:
         is_met = RELATIONS[need.relation](value, need.value)
         return 0 if is_met else _doublings(value, need.value) + 1e-9
-    sizes = [int(size) for size in value.strip("[]").split(",")]
-    if len(sizes) != len(need.value):
-        return _OTHER_KIND + _doublings(math.prod(sizes), math.prod(need.value))
-    return sum(map(_doublings, sizes, need.value))
+    sizes, wanted = orjson.loads(value), orjson.loads(need.value)
+    if len(sizes) != len(wanted):
+        return _OTHER_KIND + _doublings(math.prod(sizes), math.prod(wanted))
+    return sum(map(_doublings, sizes, wanted))
 
 
 def _doublings(one: int, other: int) -> float:

@@ -9,53 +9,51 @@ from kistore.errors import InputError, NotFoundError
 from kistore.formats.pack import encode
 from kistore.manifests import kinds
 from kistore.manifests.canonical import PREFIX
-from kistore.query import lookups
-from kistore.query.runs import runs_in
-from kistore.storage.layout import KIND_IN
-from kistore.views.serialise import to_json
-from kistore.web.pages.visit import Visit
+from kistore.manifests.layout import KIND_IN
+from kistore.results.serialise import to_json
+from kistore.web.pages.request import PageRequest
 
 STATIC_FILES = ("static/style.css", "static/site.js", "static/search.js", "static/icon.svg")
 
 
-def static_file(_: Visit, name: str) -> bytes:
+def static_file(_: PageRequest, name: str) -> bytes:
     return (files("kistore.web") / name).read_bytes()
 
 
-def record_json(visit: Visit, folder: str, digits: str) -> bytes:
-    return orjson.dumps(to_json(visit.directory.view(KIND_IN[folder], PREFIX + digits)))
+def record_json(request: PageRequest, folder: str, digits: str) -> bytes:
+    return orjson.dumps(to_json(request.site.view(KIND_IN[folder], PREFIX + digits)))
 
 
-def badge(visit: Visit, digits: str) -> bytes:
-    return visit.render("badge.svg", view=visit.directory.view(kinds.RUN, PREFIX + digits))
+def badge(request: PageRequest, digits: str) -> bytes:
+    return request.render("badge.svg", view=request.site.view(kinds.RUN, PREFIX + digits))
 
 
-def artifact(visit: Visit, digits: str) -> bytes:
-    if (data := visit.snapshot.files.artifact(PREFIX + digits)) is None:
+def artifact(request: PageRequest, digits: str) -> bytes:
+    if (data := request.snapshot.files.artifact(PREFIX + digits)) is None:
         raise NotFoundError("this store has no such artifact")
     return data
 
 
-def group_pack(visit: Visit, digits: str) -> bytes:
+def group_pack(request: PageRequest, digits: str) -> bytes:
     """One for a whole group: each of its runs needs all the others, as its rivals."""
-    group = lookups.group_named(visit.snapshot, PREFIX + digits)
+    group = request.snapshot.tables.group_named(PREFIX + digits)
     if group.key:
-        return _pack(visit, [group.key])
-    return _pack(visit, [run.digest for run in runs_in(visit.snapshot, group.id)])
+        return _pack(request, [group.key])
+    return _pack(request, [run.digest for run in request.snapshot.tables.runs_in(group.id)])
 
 
-def cohort_pack(visit: Visit, digits: str) -> bytes:
-    if PREFIX + digits not in visit.directory.cohorts:
+def cohort_pack(request: PageRequest, digits: str) -> bytes:
+    if PREFIX + digits not in request.site.cohorts:
         raise NotFoundError("this store has no such cohort")
-    return _pack(visit, [PREFIX + digits])
+    return _pack(request, [PREFIX + digits])
 
 
-def claim_pack(visit: Visit, digits: str) -> bytes:
-    return _pack(visit, [visit.directory.view(kinds.CLAIM, PREFIX + digits).digest])
+def claim_pack(request: PageRequest, digits: str) -> bytes:
+    return _pack(request, [request.site.view(kinds.CLAIM, PREFIX + digits).digest])
 
 
-def _pack(visit: Visit, references: list[str]) -> bytes:
-    pack = gather(visit.judge, references)
+def _pack(request: PageRequest, references: list[str]) -> bytes:
+    pack = gather(request.snapshot, references)
     try:
         return encode(pack)
     except InputError:  # Too large; the ranks can be checked without the artifacts.

@@ -2,21 +2,20 @@
 
 from kistore.manifests.canonical import PREFIX
 from kistore.manifests.kinds import noun
-from kistore.query import lookups
-from kistore.query.cohorts import cohort
 from kistore.query.history import history_of
 from kistore.query.rankings import group_view
+from kistore.query.serving.cohorts import cohort
 from kistore.text.quantities import told_apart
 from kistore.web import charts
-from kistore.web.pages.visit import PAGE_SIZE, Visit
+from kistore.web.pages.request import PAGE_SIZE, PageRequest
 
 
-def group_page(visit: Visit, digits: str) -> bytes:
-    row = lookups.group_named(visit.snapshot, PREFIX + digits)
-    standings = visit.directory.standings(row.id)
-    window, pager = visit.window(max(len(standings.eligible), len(standings.excluded)))
-    group, history = group_view(standings, window.stop), history_of(visit.judge, row)
-    return visit.render(
+def group_page(request: PageRequest, digits: str) -> bytes:
+    row = request.snapshot.tables.group_named(PREFIX + digits)
+    standings = request.site.standings(row.id)
+    window, pager = request.window(max(len(standings.eligible), len(standings.excluded)))
+    group, history = group_view(standings, window.stop), history_of(request.snapshot, row)
+    return request.render(
         "group.html",
         group=group,
         runs=group.runs[window],
@@ -25,19 +24,19 @@ def group_page(visit: Visit, digits: str) -> bytes:
         records=history.records[-PAGE_SIZE:],
         plot=charts.history_plot(history),
         parts=[
-            visit.directory.link(digest, noun(kind))
+            request.site.link(digest, noun(kind))
             for digest in (row.operation, row.workload, row.protocol, row.environment)
-            if digest and (kind := visit.snapshot.kind(digest))
+            if digest and (kind := request.snapshot.kind(digest))
         ],
         pager=pager,
     )
 
 
-def cohort_page(visit: Visit, digits: str) -> bytes:
-    found = cohort(visit.judge, PREFIX + digits)
-    window, pager = visit.window(max(len(found.runs), len(found.excluded)))
+def cohort_page(request: PageRequest, digits: str) -> bytes:
+    found = cohort(request.snapshot, PREFIX + digits)
+    window, pager = request.window(max(len(found.runs), len(found.excluded)))
     barred = (run.values.get(first.name, 0) for first in found.metrics[:1] for run in found.runs)
-    return visit.render(
+    return request.render(
         "cohort.html",
         cohort=found,
         runs=found.runs[window],

@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable
 
 from kistore.errors import NotFoundError
-from kistore.storage.layout import KIND_IN
+from kistore.manifests.layout import KIND_IN
 from kistore.web.pages import downloads, forms, groups, lists, records
-from kistore.web.pages.visit import Visit
+from kistore.web.pages.request import PageRequest
 
 _HEX = "([0-9a-f]{64})"
 _RECORD = f"({'|'.join(KIND_IN)})/{_HEX}"
 
 GROUP_PAGE = re.compile(f"groups/{_HEX}/")
 
-# Each function takes the visit, and then what the pattern captures.
+# Each function takes the request, and then what the pattern captures.
 _ROUTES: dict[str, Callable[..., bytes]] = {
     "": lists.home,
     "(operations|claims)/": lists.records,
@@ -37,8 +37,8 @@ _ROUTES: dict[str, Callable[..., bytes]] = {
 _COMPILED = [(re.compile(pattern), make) for pattern, make in _ROUTES.items()]
 
 
-def content_for(visit: Visit) -> bytes:
+def content_for(request: PageRequest) -> bytes:
     for pattern, make in _COMPILED:
-        if found := pattern.fullmatch(visit.path):
-            return make(visit, *found.groups())
+        if found := pattern.fullmatch(request.path):
+            return make(request, *found.groups())
     raise NotFoundError("there is no such page")

@@ -2,35 +2,33 @@
 
 from collections.abc import Iterator
 
+from kistore.cache.tables import COHORT
 from kistore.manifests import kinds
-from kistore.query import lookups
-from kistore.query.refs import COHORT
-from kistore.query.runs import every_group, runs_in
 from kistore.web.addresses import address, group_address, sibling
-from kistore.web.directory import Directory
 from kistore.web.pages.downloads import STATIC_FILES
+from kistore.web.site_data import SiteData
 
 _FIXED = ("", "search/", "compare/", "operations/", "claims/", "serving/", "feed.xml")
 
 
-def every_path(directory: Directory) -> Iterator[str]:
+def every_path(site: SiteData) -> Iterator[str]:
     """A group's pages are together, so that it is ranked once."""
-    snapshot = directory.snapshot
+    snapshot = site.snapshot
     yield from (*_FIXED, *STATIC_FILES)
-    for group in every_group(snapshot):
+    for group in snapshot.tables.every_group():
         yield from _with_siblings(group_address(snapshot, group), "kipack")
-        for run in runs_in(snapshot, group.id):
+        for run in snapshot.tables.runs_in(group.id):
             yield from _with_siblings(address(kinds.RUN, run.digest), "json", "svg")
-    for kind, digest in lookups.ungrouped_objects(snapshot):
+    for kind, digest in snapshot.tables.ungrouped_objects():
         suffixes = ("json", "kipack") if kind == kinds.CLAIM else ("json",)
         yield from _with_siblings(address(kind, digest), *suffixes)
     for prefix in range(16**3):
         for digest in snapshot.files.artifacts(f"{prefix:03x}"):
             yield from _with_siblings(address(kinds.ARTIFACT, digest), "json", "bin")
-    for key in directory.cohorts:
+    for key in site.cohorts:
         yield from _with_siblings(address(COHORT, key), "kipack")
-    yield from directory.projects
-    yield from (address("Source", slug) for slug in directory.sources)
+    yield from site.projects
+    yield from (address("Source", slug) for slug in site.sources)
 
 
 def _with_siblings(page: str, *suffixes: str) -> list[str]:

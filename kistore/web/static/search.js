@@ -18,11 +18,25 @@ const RELATIONS = {
   "<=": (a, b) => a <= b, ">": (a, b) => a > b, ">=": (a, b) => a >= b,
 };
 
+// Each way that a filter compares: from the typed value to a test of a stored one.
+const pieces = (text) => ` ${(text.toLowerCase().match(/\d+|\p{L}+/gu) ?? []).join(" ")} `;
+const numbers = (text) => (text.match(/\d+/g) ?? []).map(Number);
+const COMPARED = {
+  text: (value, { spellings, ending }) => {
+    const wanted = Object.hasOwn(spellings, value) ? spellings[value] : value;
+    return (found) => found.startsWith(wanted) && new RegExp(`^(?:${ending})$`).test(found.slice(wanted.length));
+  },
+  squeezed: (value) => (found) => squeezed(found) === squeezed(value),
+  pieces: (value) => (found) => pieces(found).includes(pieces(value)),
+  shape: (value) => (found) => `${numbers(found)}` === `${numbers(value)}`,
+  version: (value) => (found) => numbers(value).every((part, n) => part === (numbers(found)[n] ?? 0)),
+};
+
 // A term as a test on the facets of one part.
 function test(term, index) {
   const has = (field, holds) => (facets) => (facets[field] ?? []).some(holds);
   const either = (...tests) => (facets) => tests.some((one) => one(facets));
-  const dtype = (text) => has("dtype", (found) => found === (index.dtypes[text] ?? text));
+  const filter = (name, text) => has(name, COMPARED[index.filters[name].compared](text, index.filters[name]));
   const [, axis, relation, number] = term.match(/^([a-z]\w*)(>=|<=|!=|[=<>])(-?\d+)$/) ?? [];
   if (axis) {
     const holds = (found) => RELATIONS[relation](found, Number(number));
@@ -32,14 +46,11 @@ function test(term, index) {
   if (!field || term.startsWith('"')) {
     const word = term.replace(/^"(.*)"$/, "$1");
     const contains = (found) => found.toLowerCase().includes(word);
-    return either(has("word", contains), has("gpu", contains), dtype(word));
+    return either(has("word", contains), has("gpu", contains), filter("dtype", word));
   }
-  if (!index.filters.includes(field)) throw new Error(`There is no filter "${field}" here. Try: ${index.filters.join(", ")}.`);
-  if (field === "dtype") return dtype(value);
-  if (field === "shape") return has(field, (found) => `${found.match(/\d+/g)}` === `${value.match(/\d+/g)}`);
-  if (field !== "gpu" && field !== "model") return has(field, (found) => squeezed(found) === squeezed(value));
-  const pieces = (text) => ` ${(text.toLowerCase().match(/\d+|\p{L}+/gu) ?? []).join(" ")} `;
-  return has(field, (found) => pieces(found).includes(pieces(value)));
+  const name = Object.hasOwn(index.otherNames, field) ? index.otherNames[field] : field;
+  if (Object.hasOwn(index.filters, name)) return filter(name, value);
+  throw new Error(`There is no filter "${field}" here. Try: ${Object.keys(index.filters).join(", ")}.`);
 }
 
 function search(index, query) {

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from kistore.errors import InputError
-from kistore.formats.context import Reading
 from kistore.formats.documents import documents
 from kistore.formats.harness.times import parse_time
+from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.formats.node import Node
 from kistore.formats.options import Options
@@ -17,9 +17,9 @@ from kistore.formats.readers import manifests
 from kistore.formats.readers.kernelbench.bundles import SOURCE, ProblemFile, TimingFile, bundle
 from kistore.formats.readers.kernelbench.problem import read_problem
 from kistore.formats.readers.kernelbench.values import UnreadableError
+from kistore.git.repository import Git
 from kistore.manifests import instants
 from kistore.progress import tracked
-from kistore.storage.git import Git
 
 _PROBLEMS, _TIMINGS = "KernelBench", "results/timing"
 _LEVEL = re.compile(r"level[0-9]{1,3}")
@@ -35,7 +35,7 @@ def matches(document: Any) -> bool:
     return all(isinstance(key, str) and _LEVEL.fullmatch(key) for key in document)
 
 
-def read_folder(path: Path, reading: Reading) -> None:
+def read_folder(path: Path, importer: Importer) -> None:
     """A checkout, or a folder of timings within one."""
     root = _checkout_at_or_above(path, str(path))
     folder = path / _TIMINGS if root == path.resolve() else path
@@ -45,15 +45,15 @@ def read_folder(path: Path, reading: Reading) -> None:
         if _TIMING_NAME.fullmatch(source.plain_name.name) and file.is_file():
             sources.append(source)
         else:
-            reading.batch.skip(file, f"not a baseline timing file; if it is one, {_NAMING}")
+            importer.batch.skip(file, f"not a baseline timing file; if it is one, {_NAMING}")
     if not sources:
         raise InputError(f"{folder}: holds no baseline_time_torch*.json file")
-    _Checkout(root, reading).read(sources)
+    _Checkout(root, importer).read(sources)
 
 
-def read(source: Input, reading: Reading) -> None:
+def read(source: Input, importer: Importer) -> None:
     root = _checkout_at_or_above(source.path.parent if source.path else None, source.name)
-    _Checkout(root, reading).read([source])
+    _Checkout(root, importer).read([source])
 
 
 def _checkout_at_or_above(folder: Path | None, name: str) -> Path:
@@ -84,9 +84,9 @@ def _revision(root: Path, options: Options) -> tuple[str, datetime]:
 
 
 class _Checkout:
-    def __init__(self, root: Path, reading: Reading) -> None:
-        self._root, self._reading = root, reading
-        self._commit, moment = _revision(root, reading.options)
+    def __init__(self, root: Path, importer: Importer) -> None:
+        self._root, self._importer = root, importer
+        self._commit, moment = _revision(root, importer.options)
         self._observed_at = instants.spell(moment)
         # Each problem, or the reason that it cannot be read.
         self._problems: dict[tuple[str, str], ProblemFile | str] = {}
@@ -100,15 +100,15 @@ class _Checkout:
             for level, problems in _levels(Node(document, origin)).items()
             for file, entry in problems.fields().items()
         ]
-        progress = self._reading.progress
+        progress = self._importer.progress
         for timings, level, file, entry in tracked(entries, progress, "Reading", len(entries)):
             if (level, file) not in self._problems:
                 self._problems[level, file] = self._problem(level, file)
             problem = self._problems[level, file]
             if entry.value is None:
-                self._reading.batch.skip(entry.origin, "no timing was recorded")
+                self._importer.batch.skip(entry.origin, "no timing was recorded")
             elif isinstance(problem, str):
-                self._reading.batch.skip(entry.origin, f"its problem cannot be read: {problem}")
+                self._importer.batch.skip(entry.origin, f"its problem cannot be read: {problem}")
             else:
                 self._add(problem, timings, entry)
 
@@ -142,8 +142,8 @@ class _Checkout:
 
     def _add(self, problem: ProblemFile, timings: TimingFile, entry: Node) -> None:
 
-        batch, origin = self._reading.batch, entry.origin
-        gpu = (entry.text_at("hardware") or "").strip() or self._reading.options.hardware
+        batch, origin = self._importer.batch, entry.origin
+        gpu = (entry.text_at("hardware") or "").strip() or self._importer.options.hardware
         if not gpu:
             raise origin.refuse("does not say which GPU it ran on; pass --hardware")
         made = bundle(problem, timings, entry, gpu, self._commit, self._observed_at)

@@ -1,0 +1,67 @@
+"""What `add` takes from its caller rather than from the files: attachments, source and project."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import orjson
+
+from kistore.errors import UsageError
+from kistore.formats.batch import Batch, Origin
+from kistore.formats.inputs import unreadable
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, present
+from kistore.manifests.files import files_in
+from kistore.manifests.limits import MAX_ARTIFACT_BYTES
+from kistore.manifests.naming import own_slug
+
+
+def read_attachments(paths: Iterable[str | os.PathLike[str]], batch: Batch) -> list[Json]:
+    """Before the manifests are read, so that they can name these files without their digests."""
+    found = []
+    for path in map(Path, paths):
+        try:
+            with path.open("rb") as file:
+                data = file.read(MAX_ARTIFACT_BYTES + 1)
+        except OSError as error:
+            raise unreadable(path, error) from None
+        digest = batch.add_artifact(data, Origin(str(path)))
+        batch.attached[str(path)] = digest
+        batch.attached.setdefault(path.name, digest)
+        name = os.fsencode(path.name).decode(errors="replace")[:200]
+        found.append({"digest": digest, "name": name, "sizeBytes": len(data)})
+    return found
+
+
+def label_attachments(files: list[Json], batch: Batch) -> None:
+    """A file belongs to the manifests that name it; else to the runs; else to all of them."""
+    named: dict[str, list[str]] = {}
+    for digest, item in batch.items.items() if files else ():
+        for file in files_in(orjson.loads(item.data)["spec"]):
+            named.setdefault(file["digest"], []).append(digest)
+    others = batch.digests(kinds.RUN, kinds.SERVING_RUN) or list(batch.items)
+    for file in files:
+        batch.label_all(
+            named.get(file["digest"], others), {"artifacts": [file]}, Origin("--attach")
+        )
+
+
+def credit_source(
+    batch: Batch, name: str | None, license: str | None, url: str | None, attribution: str | None
+) -> None:
+    about = present(license=license, url=url, attribution=attribution)
+    if name is None:
+        if about:
+            raise UsageError("a licence, URL or attribution describes a source: give --source too")
+        return
+    source = {"slug": own_slug(name, 100), "name": name, **about}
+    manifests = [kind for kind, it in kinds.KINDS.items() if it.api_version == kinds.MANIFEST_API]
+    batch.label_all(batch.digests(*manifests), {"sources": [source]}, Origin("--source"))
+
+
+def credit_project(batch: Batch, project: str | None) -> None:
+    """Also of implementations that are only referred to: the label waits for them."""
+    if project is not None:
+        pointed = [to for to, pointer in batch.references if pointer.role == "implementation"]
+        owned = [*batch.digests(kinds.IMPLEMENTATION, kinds.STACK), *pointed]
+        batch.label_all(owned, {"project": project}, Origin("--project"))

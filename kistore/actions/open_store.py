@@ -1,0 +1,96 @@
+"""A store as one command has it open."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from kistore.cache.opening import Cache, with_cache
+from kistore.git.objects import Objects
+from kistore.git.pin import read_pin, write_pin
+from kistore.git.store_commit import StoreCommit, store_at
+from kistore.progress import Progress
+from kistore.query.files import CommitFiles
+from kistore.query.snapshot import Snapshot
+from kistore.trust.chain import Pin, Trust
+
+T = TypeVar("T")
+
+
+class OpenStore:
+    def __init__(self, objects: Objects, warn: Callable[[str], None], progress: Progress) -> None:
+        self.objects, self.repo, self.progress = objects, objects.repo, progress
+        self._warn = warn
+        self._warned: set[str] = set()
+
+    def warn(self, message: str | None) -> None:
+        if message and message not in self._warned:
+            self._warned.add(message)
+            self._warn(message)
+
+    def warn_if_on_no_branch(self, commit: str | None) -> None:
+        if commit and self.repo.branch() is None:
+            self.warn(
+                f"HEAD is detached, so commit {commit[:8]} is on no branch, and the next checkout "
+                "or `git submodule update` leaves it behind. Keep it with `kistore sync`, or with "
+                "`git switch -c NAME` in the store"
+            )
+
+    def tidy(self) -> None:
+        """Clear what a killed write left, if there is any and nothing is in the way."""
+        if self.repo.scratch_dir.exists():
+            from kistore.git.journal import tidy_if_possible
+
+            tidy_if_possible(self.repo)
+
+    def head(self) -> StoreCommit:
+        """Raises if there is no store, or one of a later format."""
+        return store_at(self.objects)
+
+    def ask(
+        self, question: Callable[[Snapshot], T], at: str | None = None, *, searches: bool = False
+    ) -> T:
+        """Answer from HEAD, or from the revision `at`."""
+        return self.ask_at(
+            store_at(self.objects, at), question, is_head=at is None, searches=searches
+        )
+
+    def accept_policy(self) -> None:
+        """Move the pin up to HEAD's policy, as any query does, but without the cache."""
+        from kistore.verify.policies import chain_in
+
+        records = self.objects.records_at(self.repo.resolve("HEAD"))
+        pin = read_pin(self.repo)
+        self._accept(chain_in(self.objects, records).trust(pin), pin)
+
+    def _accept(self, trust: Trust, pin: Pin | None) -> None:
+        """The pin only ever moves forward. A reader who cannot write it goes without."""
+        self.warn(trust.trouble)
+        if trust.pin and trust.pin != pin:
+            with suppress(OSError):
+                write_pin(self.repo, trust.pin)
+
+    def ask_at(
+        self,
+        at: StoreCommit,
+        question: Callable[[Snapshot], T],
+        *,
+        is_head: bool,
+        searches: bool = False,
+    ) -> T:
+        facets = None
+        if searches:
+            from kistore.query.search.facets import FACETS
+
+            facets = FACETS
+
+        def answer(cache: Cache) -> T:
+            files, pin = CommitFiles(self.objects, at), read_pin(self.repo)
+            snapshot = Snapshot(cache, files, at.commit, pin, is_head=is_head)
+            self.warn(snapshot.skipped_files())
+            if is_head:
+                self._accept(snapshot.evidence.trust, pin)
+            return question(snapshot)
+
+        return with_cache(
+            self.objects, at.records, answer, self.progress, is_head=is_head, facets=facets
+        )

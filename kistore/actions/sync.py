@@ -1,0 +1,162 @@
+"""Fetch, verify, merge, push, and try again if someone else was quicker."""
+
+import os
+import random
+import time
+from typing import NamedTuple
+
+from kistore.actions.open_store import OpenStore
+from kistore.errors import CheckError, StoreError
+from kistore.git.merging import code_of, merged_code, merged_records, with_records
+from kistore.git.remote import Remote
+from kistore.git.store_commit import holds_store
+from kistore.git.writer import HeadMoved, Writer, writing
+from kistore.manifests import layout
+from kistore.results.verification import FROM_LATER_VERSIONS
+from kistore.results.writes import SyncResult
+from kistore.verify.gates import Gate
+from kistore.verify.policies import chain_in
+
+_ATTEMPTS = 40
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 5.0
+
+
+def sync(store: OpenStore, remote: str | None, branch: str | None) -> SyncResult:
+    if remote and os.path.isdir(remote) and f"remote.{remote}.url" not in store.repo.config:
+        remote = os.path.abspath(remote)
+    store.accept_policy()
+    with writing(store.objects, store.progress) as writer:
+        result = _Sync(writer, Remote(store.repo, remote, branch)).run()
+    store.accept_policy()
+    return result
+
+
+class _Goal(NamedTuple):
+    """Where each side's branch should end up."""
+
+    local: str
+    remote: str
+
+
+class _Sync:
+    def __init__(self, writer: Writer, remote: Remote) -> None:
+        self._writer, self._remote = writer, remote
+        self._objects, self._repo = writer.objects, writer.repo
+
+    def run(self) -> SyncResult:
+        self._writer.refuse_if_unfinished()
+        start = self._repo.resolve("HEAD")
+        for attempt in range(_ATTEMPTS):
+            ours, theirs = self._repo.resolve("HEAD"), self._remote.fetch()
+            goal = self._goal(ours, theirs, check_ours=attempt == 0)
+            try:
+                if self._reach(goal, ours, theirs):
+                    received, sent = self._new(start, goal.local), self._new(theirs, goal.remote)
+                    return SyncResult(received, sent, self._remote.title, goal.local)
+            except HeadMoved:
+                pass
+            longest = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS)
+            time.sleep(random.uniform(0, longest))
+        raise StoreError(
+            f"{self._remote.title} moved or was locked at each of {_ATTEMPTS} tries. "
+            "Your records are safe here: sync again"
+        )
+
+    def _reach(self, goal: _Goal, ours: str | None, theirs: str | None) -> bool:
+        # Code may clash with the user's edits, so it is checked out before anything is published.
+        # Records cannot, and taking them after the push leaves no merge behind from a lost race.
+        if code_of(self._objects, goal.local) != code_of(self._objects, ours):
+            ours = self._advance(ours, goal.local)
+        try:
+            if goal.remote != theirs:
+                self._refuse_to_fork(goal.remote, theirs)
+                if not self._remote.push(goal.remote, theirs):
+                    return False
+        except (StoreError, CheckError):
+            self._advance(ours, goal.local)
+            raise
+        self._advance(ours, goal.local)
+        return True
+
+    def _refuse_to_fork(self, commit: str, theirs: str | None) -> None:
+        """Judged as a fresh clone would: it has no pin to tell it which branch is inert."""
+        chain, before = (
+            chain_in(self._objects, self._objects.records_at(c)) for c in (commit, theirs)
+        )
+        fresh = chain.lineage.keys() - {
+            chain.first_copy.get(digest) for digest in before.first_copy
+        }
+        for root in {chain.root_of[digest] for digest in fresh}:
+            if len(chain.tips(root)) > max(1, len(before.tips(root))):
+                raise CheckError(
+                    "your policy change and one on the remote fork the policy chain. Both are "
+                    "here now, and nothing was sent: an admin runs `kistore trust merge`, "
+                    "then `kistore sync`"
+                )
+
+    def _advance(self, ours: str | None, commit: str) -> str:
+        if commit == ours:
+            return commit
+        self._writer.advance(ours, commit, "sync")
+        if self._repo.work_tree and code_of(self._objects, commit) != code_of(self._objects, ours):
+            self._repo.ask("hook", "run", "--ignore-missing", "post-merge", "--", "0")
+        return commit
+
+    def _goal(self, ours: str | None, theirs: str | None, *, check_ours: bool) -> _Goal:
+        objects = self._objects
+        if not any(holds_store(objects, objects.records_at(tip)) for tip in (ours, theirs)):
+            raise StoreError(f"neither HEAD nor {self._remote.title} has a store: `kistore init`")
+        bases = self._bases(ours, theirs) if ours and theirs else []
+        base = bases[0] if bases else None
+        if theirs and theirs != base:
+            self._check(theirs, ours, base, f"{self._remote.title} has", "merged")
+        if ours and ours != base and check_ours:
+            self._check(ours, theirs, base, "your commits have", "sent")
+        if not (ours and theirs):
+            only = ours or theirs
+            assert only
+            return _Goal(only, only)
+        if ours == base:
+            return _Goal(theirs, theirs)
+        # A detached checkout may be a pull request, whose code must not reach the branch this way.
+        has_own_code = code_of(objects, ours) != code_of(objects, base)
+        keeps_apart = self._repo.branch() is None and (has_own_code or base is None)
+        if theirs == base and not keeps_apart:
+            return _Goal(ours, ours)
+        records = merged_records(self._writer.trees, base, ours, theirs)
+        if keeps_apart:
+            return _Goal(self._extended(ours, records), self._extended(theirs, records))
+        tree = with_records(self._writer.trees, merged_code(objects, bases, ours, theirs), records)
+        merge = self._commit(tree, [ours, theirs], "Merge records")
+        return _Goal(merge, merge)
+
+    def _bases(self, ours: str, theirs: str) -> list[str]:
+        found = self._repo.ask("merge-base", "--all", ours, theirs)
+        if found is None and self._repo.branch() and self._repo.shallow_commits():
+            self._remote.fetch("--unshallow")
+            found = self._repo.ask("merge-base", "--all", ours, theirs)
+        return (found or "").split()
+
+    def _check(self, tip: str, known: str | None, base: str | None, who: str, verb: str) -> None:
+        gate = Gate(self._objects)
+        gate.arrivals(tip, known, base)
+        if faults := gate.result(FROM_LATER_VERSIONS).faults:
+            lines = [f"  {fault.code} {fault.path}: {fault.message}" for fault in faults[:10]]
+            where = "after `git pull --no-rebase`, " if verb == "merged" else ""
+            advice = f"Nothing was {verb}; {where}`kistore verify` says how to mend this."
+            raise CheckError("\n".join([f"{who} faults:", *lines, advice]))
+
+    def _extended(self, commit: str, records: str) -> str:
+        if self._objects.records_at(commit) == records:
+            return commit
+        tree = with_records(self._writer.trees, code_of(self._objects, commit), records)
+        return self._commit(tree, [commit], "Sync records")
+
+    def _commit(self, tree: str, parents: list[str], message: str) -> str:
+        return self._writer.trees.commit(tree, parents, self._writer.trees.stamp(message))
+
+    def _new(self, old: str | None, new: str) -> int:
+        changes = self._objects.changes(*map(self._objects.records_at, (old, new)))
+        return sum(
+            bool(change.new) and change.path not in layout.SUPPORT_FILES for change in changes
+        )

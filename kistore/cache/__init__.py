@@ -1,0 +1,1 @@
+"""The SQLite cache of a records/ tree. All SQL is here, behind `Tables` and `SearchIndex`."""

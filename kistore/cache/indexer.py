@@ -1,0 +1,285 @@
+"""Bringing the cache from one records/ tree to another."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+
+import apsw
+import orjson
+
+from kistore.batches import CHUNK
+from kistore.cache import schema
+from kistore.cache.new_rows import GroupKey, Rows, artifact_at, rows_of
+from kistore.cache.schema import AMONG, as_list
+from kistore.git.chunks import chunks, on_all_cores
+from kistore.git.objects import FILE, Content, Entry, Objects
+from kistore.manifests import kinds, layout
+from kistore.manifests.canonical import digest_of
+from kistore.progress import Progress
+from kistore.ranking.keys import cohort_key, comparison_key
+
+
+def update(db: apsw.Connection, objects: Objects, tree: str, progress: Progress) -> None:
+    """Runs inside the caller's transaction."""
+    old = schema.indexed_tree(db)
+    if old is None or objects.find(old) is None or _needs_rebuild(db, objects, old, tree):
+        schema.reset(db)
+        old = objects.repo.empty_tree
+    objects.prefetch(old, tree, artifacts=False)
+    indexer, done = Indexer(db), 0
+    changes = objects.changes(old, tree)
+    first = indexer.next_id
+    jobs = ((chunk, first + n * CHUNK) for n, chunk in enumerate(chunks(objects, changes)))
+    for (chunk, _), rows in on_all_cores(objects, rows_of, jobs):
+        progress("Indexing", done, None)
+        for change in chunk:
+            if change.old:
+                indexer.remove(change.path, change.old)
+        indexer.insert(rows)
+        done += len(chunk)
+    indexer.finish()
+    schema.set_meta(db, "tree", tree)
+    schema.set_meta(db, "is_listed", False)
+
+
+def index_files(db: apsw.Connection, files: Mapping[str, bytes]) -> None:
+    """Files that are not in git. A file's path stands in for its git id."""
+    schema.reset(db)
+    indexer = Indexer(db)
+    rows = Rows(indexer.next_id)
+    for path, data in files.items():
+        rows.add(path, Entry(FILE, path), Content(digest_of(data), data))
+    indexer.insert(rows)
+    indexer.finish()
+
+
+def _needs_rebuild(db: apsw.Connection, objects: Objects, old: str, new: str) -> bool:
+    """Taking away the target of a wrong reference brings back objects whose rows are gone."""
+    has_unsound = db.execute("SELECT 1 FROM problems WHERE code = 'WRONG_KIND'").fetchone()
+    return bool(has_unsound) and any(change.old for change in objects.changes(old, new))
+
+
+class Indexer:
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+        self._first_id = self.next_id = schema.get_meta(db, "next_id") or 1
+        self._last_group, self._last_wanted = (
+            db.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0]
+            for table in ("groups", "wanted")
+        )
+        self._shrunk_groups: set[int] = set()
+        self._gone_receipts: list[int] = []
+        self._is_first_build = schema.indexed_tree(db) is None
+        db.execute("CREATE TEMP TABLE changed_files (digest TEXT PRIMARY KEY) WITHOUT ROWID")
+        self._has_search_index = schema.get_meta(db, "unlisted_id") is not None
+
+    def insert(self, rows: Rows) -> None:
+        many = self._db.executemany
+        groups = {key: self._group(key) for key in sorted({key for key, _ in rows.runs})}
+        many(
+            "INSERT INTO objects (id, digest, kind, oid, grp, spec) VALUES (?, ?, ?, ?, ?, ?)",
+            [(*row[:4], row[4] and groups[row[4]], row[5]) for row in rows.objects],
+        )
+        many(
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [(groups[key], *row) for key, row in rows.runs],
+        )
+        many(
+            "INSERT INTO wanted (target, kinds, uses) VALUES (?, ?, ?) "
+            "ON CONFLICT (target, kinds) DO UPDATE SET uses = uses + excluded.uses",
+            sorted((target, " ".join(kind), uses) for (target, kind), uses in rows.wanted.items()),
+        )
+        raw_files = [(groups[key], run, digest) for key, run, digest in rows.raw_files]
+        many("INSERT OR IGNORE INTO raw_files VALUES (?, ?, ?)", raw_files)
+        many("INSERT INTO artifacts VALUES (?)", zip(rows.artifacts))
+        self._note_files([*rows.artifacts, *(digest for _, _, digest in raw_files)])
+        many("INSERT OR REPLACE INTO problems VALUES (?, ?)", rows.problems)
+        many("INSERT INTO serving_runs VALUES (?, ?, ?, NULL)", rows.serving_runs)
+        many("INSERT INTO signed VALUES (?, ?, ?, ?, ?, ?)", rows.signed)
+        many("INSERT INTO receipts VALUES (?, ?, ?, ?)", rows.receipts)
+        many("INSERT INTO entries VALUES (?, ?, ?)", rows.entries)
+        many("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", rows.terms)
+        self._touch(entry[0] for entry in rows.entries)
+        if not self._is_first_build:
+            self._find_relabelled(f"WHERE digest {AMONG}", as_list(e[0] for e in rows.entries))
+        self.next_id = rows.next_id
+
+    def _find_relabelled(self, among: str = "", *values: str) -> None:
+        self._db.execute(
+            "INSERT OR IGNORE INTO relabelled "
+            f"SELECT digest FROM entries {among} GROUP BY digest HAVING count(*) > 1",
+            values,
+        )
+
+    def _note_files(self, digests: Iterable[str]) -> None:
+        """That these artifacts came or went, or that a new run names them."""
+        self._db.executemany("INSERT OR IGNORE INTO changed_files VALUES (?)", zip(digests))
+
+    def _touch(self, digests: Iterable[str]) -> None:
+        if self._has_search_index:
+            self._db.executemany("INSERT OR IGNORE INTO touched VALUES (?)", zip(digests))
+
+    def _group(self, key: GroupKey) -> int:
+        found = self._db.execute(
+            "SELECT id FROM groups "
+            "WHERE workload = ? AND protocol = ? AND environment = ? AND metric = ?",
+            key,
+        ).fetchone()
+        if found:
+            return int(found[0])
+        insert = "INSERT INTO groups (workload, protocol, environment, metric) VALUES (?, ?, ?, ?)"
+        self._db.execute(insert, key)
+        return int(self._db.last_insert_rowid())
+
+    def remove(self, path: str, entry: Entry) -> None:
+        self._db.execute("DELETE FROM problems WHERE path = ?", (os.fsencode(path),))
+        if artifact := artifact_at(path, entry):
+            self._db.execute("DELETE FROM artifacts WHERE digest = ?", (artifact,))
+            self._note_files([artifact])
+        elif (place := layout.place_of(path)) and place.kind:
+            query = "SELECT id, grp, spec FROM objects WHERE digest = ? AND kind = ?"
+            for number, group, spec in self._db.execute(query, place[::-1]).fetchall():
+                self._unwant(self._references(place.kind, number, group, spec))
+                self._retire(number, group, place.digest, place.kind)
+                self._db.execute("DELETE FROM objects WHERE id = ?", (number,))
+
+    def _references(
+        self, kind: str, number: int, group: int | None, spec: str | None
+    ) -> Iterable[tuple[kinds.Pointer, str]]:
+        if kind != kinds.RUN:
+            return kinds.references(kind, orjson.loads(spec)) if spec else ()
+        pointers = kinds.KINDS[kinds.RUN].pointers
+        (targets,) = self._db.execute(
+            f"SELECT {', '.join(pointer.role for pointer in pointers)} "
+            "FROM runs JOIN groups ON groups.id = grp WHERE grp = ? AND runs.id = ?",
+            (group, number),
+        ).fetchall()
+        return zip(pointers, targets, strict=True)
+
+    def _unwant(self, references: Iterable[tuple[kinds.Pointer, str]]) -> None:
+        wanted = [(target, " ".join(pointer.kinds)) for pointer, target in references]
+        which = "target = ? AND kinds = ?"
+        self._db.executemany(f"UPDATE wanted SET uses = uses - 1 WHERE {which}", wanted)
+        self._db.executemany(f"DELETE FROM wanted WHERE {which} AND uses = 0", wanted)
+
+    def _retire(self, number: int, group: int | None, digest: str, kind: str | None) -> None:
+        """Take an object out of every answer."""
+        run = self._db.execute
+        self._touch([digest])
+        if group is not None:
+            run("INSERT OR IGNORE INTO stale VALUES (?, ?)", (group, number))
+            run("DELETE FROM runs WHERE grp = ? AND id = ?", (group, number))
+            run("DELETE FROM raw_files WHERE grp = ? AND run = ?", (group, number))
+            self._shrunk_groups.add(group)
+        elif kind == kinds.RECEIPT:
+            self._gone_receipts.append(number)
+        elif kind in (kinds.WORKLOAD, kinds.SUITE):
+            unknown = "key = NULL, operation = NULL, position = NULL"
+            run(f"UPDATE groups SET {unknown} WHERE workload = ?", (digest,))
+        elif kind in (kinds.MODEL, kinds.SERVING_WORKLOAD):
+            run("UPDATE serving_runs SET cohort = NULL WHERE ? IN (model, workload)", (digest,))
+        elif kind in kinds.SIGNED:
+            run("DELETE FROM signed WHERE digest = ?", (digest,))
+        elif kind == kinds.SERVING_RUN:
+            run("DELETE FROM serving_runs WHERE digest = ?", (digest,))
+
+    def finish(self) -> None:
+        self._retire_wrong_references()
+        if gone := self._gone_receipts:
+            listed = (as_list(gone),)
+            subjects = f"SELECT digest FROM entries WHERE receipt {AMONG}"
+            self._touch(digest for (digest,) in self._db.execute(subjects, listed))
+            for table, column in (("entries", "receipt"), ("terms", "receipt"), ("receipts", "id")):
+                self._db.execute(f"DELETE FROM {table} WHERE {column} {AMONG}", listed)
+        self._db.executemany(
+            "DELETE FROM groups WHERE id = ? "
+            "AND NOT EXISTS (SELECT 1 FROM runs WHERE grp = groups.id)",
+            [(group,) for group in self._shrunk_groups],
+        )
+        self._key_groups()
+        self._key_cohorts()
+        schema.add_indexes(self._db)
+        self._find_raw_data()
+        if self._is_first_build:
+            self._find_relabelled()
+        schema.set_meta(self._db, "next_id", self.next_id)
+
+    def _find_raw_data(self) -> None:
+        """Samples and logs that have no address of their own count only while they are stored."""
+        affected = "SELECT grp, run FROM raw_files WHERE artifact IN changed_files"
+        self._db.execute(
+            f"""UPDATE runs SET raw = EXISTS (
+                    SELECT 1 FROM raw_files f
+                    WHERE f.grp = runs.grp AND f.run = runs.id AND artifact IN artifacts
+                ) WHERE (grp, id) IN ({affected})"""
+        )
+        if self._has_search_index:
+            self._db.execute(f"INSERT OR IGNORE INTO stale {affected}")
+        self._db.execute("DROP TABLE changed_files")
+
+    def _retire_wrong_references(self) -> None:
+        mismatch = "instr(' ' || w.kinds || ' ', ' ' || o.kind || ' ') = 0"
+        conflicts = self._db.execute(
+            f"""SELECT w.id, o.digest, o.kind FROM wanted w CROSS JOIN objects o
+                ON o.digest = w.target WHERE w.id > ? AND {mismatch}
+                UNION SELECT w.id, o.digest, o.kind FROM objects o CROSS JOIN wanted w
+                ON o.digest = w.target WHERE o.id >= ? AND w.id <= ? AND {mismatch}""",
+            (self._last_wanted, self._first_id, self._last_wanted),
+        ).fetchall()
+        for wanted, target, found in conflicts:
+            # Forgotten, so that the next object with the same mistake is noticed too.
+            self._db.execute("DELETE FROM wanted WHERE id = ?", (wanted,))
+            for number, group, digest, kind in list(self._misreferring(target, found)):
+                self._retire(number, group, digest, kind)
+                self._db.execute("UPDATE objects SET sound = 0 WHERE id = ?", (number,))
+                path = layout.path_of(kind, digest).encode()
+                self._db.execute("INSERT OR IGNORE INTO problems VALUES (?, 'WRONG_KIND')", (path,))
+
+    def _misreferring(self, target: str, found: str) -> Iterator[tuple[int, int | None, str, str]]:
+        """A scan, which only a store with such a fault ever pays for."""
+        for pointer in kinds.KINDS[kinds.RUN].pointers:
+            if found not in pointer.kinds:
+                yield from self._db.execute(
+                    "SELECT runs.id, grp, digest, ? FROM runs JOIN groups ON groups.id = grp "
+                    f"WHERE {pointer.role} = ?",
+                    (kinds.RUN, target),
+                )
+        mentions = "SELECT id, digest, kind, spec FROM objects WHERE instr(spec, ?)"
+        for number, digest, kind, spec in self._db.execute(mentions, (target,)):
+            pointed = kinds.references(kind, orjson.loads(spec))
+            if any(to == target and found not in pointer.kinds for pointer, to in pointed):
+                yield number, None, digest, kind
+
+    def _key_groups(self) -> None:
+        columns = "g.id, g.workload, g.protocol, g.environment, g.metric, o.spec"
+        self._db.execute(
+            f"""CREATE TEMP TABLE unkeyed AS
+                SELECT {columns} FROM groups g CROSS JOIN objects o ON o.digest = g.workload
+                WHERE g.id > ?1 AND o.sound
+                UNION ALL
+                SELECT {columns} FROM objects o CROSS JOIN groups g ON o.digest = g.workload
+                WHERE o.id >= ?2 AND o.spec IS NOT NULL AND o.sound AND g.id <= ?1""",
+            (self._last_group, self._first_id),
+        )
+
+        def keyed() -> Iterator[tuple[str, str, str, int]]:
+            for group, workload, *rest, text in self._db.execute("SELECT * FROM unkeyed"):
+                spec = orjson.loads(text)
+                axes = spec.get("axes", {})
+                position = " ".join(f"{axes[axis]:016}" for axis in sorted(axes))
+                key = comparison_key(workload, spec, *rest)
+                yield key, spec["operationSpecDigest"], position, group
+
+        update = "UPDATE groups SET key = ?, operation = ?, position = ? WHERE id = ?"
+        self._db.executemany(update, keyed())
+        self._db.execute("DROP TABLE unkeyed")
+
+    def _key_cohorts(self) -> None:
+        waiting = self._db.execute(
+            """SELECT s.digest, r.spec, m.spec, w.spec FROM serving_runs s
+               JOIN objects r ON r.digest = s.digest JOIN objects m ON m.digest = s.model
+               JOIN objects w ON w.digest = s.workload WHERE s.cohort IS NULL"""
+        ).fetchall()
+        self._db.executemany(
+            "UPDATE serving_runs SET cohort = ? WHERE digest = ?",
+            [(cohort_key(*map(orjson.loads, specs)), digest) for digest, *specs in waiting],
+        )

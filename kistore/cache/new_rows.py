@@ -1,0 +1,135 @@
+"""The cache's rows for a set of files."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from kistore.git.objects import Change, Content, Entry, Objects
+from kistore.manifests import kinds, layout
+from kistore.manifests.canonical import Json, dig
+from kistore.manifests.files import is_hosted, raw_files_in
+from kistore.manifests.instants import moment
+from kistore.manifests.labels import NOTICE_FIELDS
+from kistore.manifests.validation import Record
+from kistore.ranking.measurement import NO_METRIC, primary_of
+from kistore.results.verification import Fault
+from kistore.trust.statements import read_statement
+from kistore.verify.inspection import inspect
+
+Row = tuple[Any, ...]
+GroupKey = tuple[str, str, str, str]
+
+
+@dataclass
+class Rows:
+    """Objects are numbered from `next_id` as they come."""
+
+    next_id: int
+    objects: list[tuple[int, str, str, str, GroupKey | None, str | None]] = field(
+        default_factory=list
+    )
+    runs: list[tuple[GroupKey, Row]] = field(default_factory=list)
+    raw_files: list[tuple[GroupKey, int, str]] = field(default_factory=list)
+    artifacts: list[str] = field(default_factory=list)
+    wanted: Counter[tuple[str, tuple[str, ...]]] = field(default_factory=Counter)
+    problems: list[Row] = field(default_factory=list)
+    serving_runs: list[Row] = field(default_factory=list)
+    signed: list[Row] = field(default_factory=list)
+    receipts: list[Row] = field(default_factory=list)
+    entries: list[Row] = field(default_factory=list)
+    terms: list[Row] = field(default_factory=list)
+
+    def add(self, path: str, entry: Entry, content: Content | None) -> None:
+        if artifact := artifact_at(path, entry):
+            self.artifacts.append(artifact)
+            return
+        verdict = inspect(path, entry.mode, content)
+        if isinstance(verdict, Fault):
+            self.problems.append((os.fsencode(path), verdict.code))
+        elif verdict:
+            self._add_record(verdict, entry.oid)
+            self.next_id += 1
+
+    def _add_record(self, record: Record, oid: str) -> None:
+        kind, digest, data, spec = record
+        group, kept_spec = None, None
+        if kind == kinds.RUN:
+            group = self._add_run(digest, spec)
+        elif kind == kinds.RECEIPT:
+            self._add_receipt(digest, spec)
+        else:
+            kept_spec = _text(spec)
+        if kind in kinds.SIGNED:
+            _, payload, key, _ = read_statement(data)
+            about = spec.get("type", kind), spec.get("subject")
+            self.signed.append((digest, *about, payload, key, kept_spec))
+        if kind == kinds.SERVING_RUN:
+            self.serving_runs.append((digest, spec["modelDigest"], spec["workloadDigest"]))
+        self.objects.append((self.next_id, digest, kind, oid, group, kept_spec))
+        for pointer, target in kinds.references(kind, spec):
+            self.wanted[target, pointer.kinds] += 1
+
+    def _add_run(self, digest: str, run: Json) -> GroupKey:
+        primary = primary_of(run)
+        metric = primary.metric.key if primary else NO_METRIC
+        group = (run["workloadDigest"], run["protocolDigest"], run["environmentDigest"], metric)
+        raw = raw_files_in(run)
+        has_raw = any(map(is_hosted, raw))
+        self.raw_files += [(group, self.next_id, file["digest"]) for file in raw if not has_raw]
+        row = (
+            self.next_id,
+            digest,
+            run["implementationDigest"],
+            run["status"],
+            *(primary[1:] if primary else (None, None, None, None)),
+            run["observedAt"],
+            moment(run["observedAt"]),
+            dig(run, "sourceNative", "source"),
+            has_raw,
+            "correctness" in run,
+            bool(primary and primary.metric.is_impossible(primary.value)),
+        )
+        self.runs.append((group, row))
+        return group
+
+    def _add_receipt(self, digest: str, spec: Json) -> None:
+        receipt, sources = self.next_id, spec.get("sources", [])
+        self.receipts.append((receipt, digest, moment(spec["addedAt"]), _text(sources)))
+        self.terms += [("source", source["slug"], digest, receipt) for source in sources]
+        for entry in spec["entries"]:
+            subject = entry.pop("digest")
+            self.entries.append((subject, receipt, _text(entry)))
+            if "name" in entry:
+                self.terms.append(("name", entry["name"], subject, receipt))
+            for alias in entry.get("aliases", ()):
+                self.terms.append(("name", alias.lower(), subject, receipt))
+            if dig(entry, "labels", "role") == "baseline":
+                self.terms.append(("role", "baseline", subject, receipt))
+            if not entry.keys().isdisjoint(NOTICE_FIELDS):
+                self.terms.append(("notice", "", subject, receipt))
+
+
+def artifact_at(path: str, entry: Entry | None) -> str | None:
+    """An artifact is known by its path, and checked when it is read."""
+    is_likely = entry and entry.is_file and path.startswith(f"{layout.ARTIFACTS}/")
+    return place.digest if is_likely and (place := layout.place_of(path)) else None
+
+
+def rows_of(objects: Objects, changes: list[Change], first_id: int) -> Rows:
+    rows, to_read = Rows(first_id), []
+    for change in changes:
+        if artifact := artifact_at(change.path, change.new):
+            rows.artifacts.append(artifact)
+        else:
+            to_read.append(change)
+    for change, content in objects.with_contents(to_read):
+        if change.new:
+            rows.add(change.path, change.new, content)
+    return rows
+
+
+def _text(value: Any) -> str:
+    return orjson.dumps(value).decode()

@@ -1,0 +1,256 @@
+"""Opening a cache that describes a given tree. No state of the cache file may stop a query."""
+
+import atexit
+import fcntl
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import apsw
+
+from kistore.cache import checked_file, schema
+from kistore.cache.tables import Tables
+from kistore.errors import StoreError
+from kistore.git.objects import Objects
+from kistore.git.repository import Repository
+from kistore.progress import Progress
+
+if TYPE_CHECKING:
+    from kistore.cache.search_index import Facets, SearchIndex
+
+T = TypeVar("T")
+
+_OF_HEAD = f"cache-{schema.VERSION}.sqlite"
+_OF_OTHER_REVISION = f"at-{_OF_HEAD}"
+_BUSY_MILLISECONDS = 2000
+_CACHE_KIB = 64_000
+
+_DAMAGED = (apsw.CorruptError, apsw.NotADBError)
+_UNAVAILABLE = (
+    apsw.BusyError,
+    apsw.CantOpenError,
+    apsw.FullError,
+    apsw.IOError,
+    apsw.LockedError,
+    apsw.PermissionsError,
+    apsw.ProtocolError,
+    apsw.ReadOnlyError,
+)
+
+_spare_folders: dict[Path, Path] = {}
+
+
+class Cache:
+    """An open cache. What it answers does not change while it is open."""
+
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db, self.tables = db, Tables(db)
+
+    @cached_property
+    def search_index(self) -> "SearchIndex":
+        from kistore.cache.search_index import SearchIndex
+
+        return SearchIndex(self._db)
+
+
+class _Wanted(NamedTuple):
+    objects: Objects
+    tree: str
+    facets: "Facets | None"
+    progress: Progress
+
+
+def with_cache(
+    objects: Objects,
+    tree: str,
+    use: Callable[[Cache], T],
+    progress: Progress,
+    *,
+    is_head: bool = True,
+    facets: "Facets | None" = None,
+) -> T:
+    """Call `use` on a cache of `tree`, and again if it meets damage there.
+
+    The search index is brought up to date only if `facets` says what goes into it.
+    """
+    wanted, folder = _Wanted(objects, tree, facets, progress), objects.repo.state_dir
+    name = _OF_HEAD if is_head else _OF_OTHER_REVISION
+    with suppress(*_UNAVAILABLE, *_DAMAGED):
+        return _answer(folder / name, wanted, use)
+    try:
+        return _answer(_spare_folder(folder) / name, wanted, use)
+    except (*_UNAVAILABLE, *_DAMAGED) as error:
+        raise StoreError(f"no room for a query cache, not even a temporary one: {error}") from error
+
+
+@contextmanager
+def cache_in_memory(files: Mapping[str, bytes]) -> Iterator[Cache]:
+    """Of files by their path in records/, such as a pack's."""
+    from kistore.cache.indexer import index_files
+
+    with closing(apsw.Connection(":memory:")) as db:
+        index_files(db, files)
+        yield Cache(db)
+
+
+def drop_if_damaged(repo: Repository) -> list[Path]:
+    """Read every page of the cache. Returns the files that were damaged."""
+    found = [repo.state_dir / name for name in (_OF_HEAD, _OF_OTHER_REVISION)]
+    damaged = [path for path in found if path.is_file() and _is_damaged(path)]
+    for path in damaged:
+        with suppress(*_UNAVAILABLE):
+            _drop(path)
+    return damaged
+
+
+def _answer(path: Path, wanted: _Wanted, use: Callable[[Cache], T]) -> T:
+    try:
+        with closing(_opened(path, wanted)) as db:
+            return use(Cache(db))
+    except _DAMAGED:
+        _drop(path)
+    with closing(_opened(path, wanted)) as db:
+        return use(Cache(db))
+
+
+def _opened(path: Path, wanted: _Wanted) -> apsw.Connection:
+    """In a transaction, so that no other process can change the answer."""
+    if path.exists():
+        db = checked_file.connect(path)
+        try:
+            with suppress(apsw.BusyError):
+                if _begin_if_current(db, wanted):
+                    return db
+        except BaseException:
+            db.close()
+            raise
+        db.close()
+    with _sole_builder(path, wanted.progress):
+        _drop_other_versions(path.parent)
+        db = checked_file.connect(path)
+        try:
+            db.set_busy_timeout(_BUSY_MILLISECONDS)
+            checked_file.prepare_to_write(db)
+            # Whoever was waited for has usually done the work.
+            while not _begin_if_current(db, wanted):
+                _update(db, path, wanted)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+
+def _begin_if_current(db: apsw.Connection, wanted: _Wanted) -> bool:
+    db.execute("BEGIN")
+    is_current = schema.indexed_tree(db) == wanted.tree
+    if is_current and _can_search(db, wanted.facets):
+        return True
+    db.execute("ROLLBACK")
+    return False
+
+
+def _can_search(db: apsw.Connection, facets: "Facets | None") -> bool:
+    if facets is None:
+        return True
+    return (
+        bool(schema.get_meta(db, "is_listed")) and schema.get_meta(db, "facets") == facets.version
+    )
+
+
+@contextmanager
+def _sole_builder(path: Path, progress: Progress | None = None) -> Iterator[None]:
+    """One process or thread builds a cache, and the rest wait for it."""
+    try:
+        path.parent.mkdir(exist_ok=True)
+        turn = path.with_suffix(".builder").open("ab")
+    except OSError as error:
+        raise apsw.CantOpenError(str(error)) from None
+    with turn:
+        try:
+            fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if progress:
+                progress("Waiting for the cache", 0, None)
+            fcntl.flock(turn, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(turn, fcntl.LOCK_UN)  # Forked workers share the file.
+
+
+def _update(db: apsw.Connection, path: Path, wanted: _Wanted) -> None:
+    objects, tree, facets, progress = wanted
+    if schema.indexed_tree(db) is None and path != (of_head := objects.repo.state_dir / _OF_HEAD):
+        _copy(of_head, db)
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+    db.execute("BEGIN IMMEDIATE")
+    if schema.indexed_tree(db) != tree:
+        from kistore.cache import indexer
+
+        indexer.update(db, objects, tree, progress)
+    if facets and not _can_search(db, facets):
+        from kistore.cache import search_indexer
+
+        search_indexer.update(db, facets, progress)
+    db.execute("COMMIT")
+    # Only now: a first build through the log would write everything twice. A busy file can wait.
+    with suppress(*_UNAVAILABLE):
+        db.execute("PRAGMA journal_mode = WAL").fetchall()
+
+
+def _copy(source: Path, db: apsw.Connection) -> None:
+    """Start from another cache if it can be read: a diff is far less work than a build."""
+    # In a folder that cannot be written, SQLite opens a WAL database only as immutable.
+    modes = ["mode=ro"] if Path(f"{source}-wal").exists() else ["mode=ro", "mode=ro&immutable=1"]
+    for mode in modes if source.is_file() else ():
+        with (
+            suppress(*_UNAVAILABLE, *_DAMAGED),
+            closing(checked_file.connect(source, mode)) as other,
+        ):
+            other.execute("BEGIN")
+            if schema.indexed_tree(other):
+                with db.backup("main", other, "main") as backup:
+                    backup.step()
+            return
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        # Opening it first lets SQLite undo a build that was cut short.
+        with suppress(*_UNAVAILABLE), closing(checked_file.connect(path, "mode=rw")) as db:
+            db.execute("BEGIN")
+            schema.indexed_tree(db)
+            checked_file.check_every_page(path)
+    except _DAMAGED:
+        return True
+    return False
+
+
+def _drop(path: Path) -> None:
+    """Unless another reader that met the same damage has replaced it already."""
+    with _sole_builder(path):
+        for suffix in ("", "-wal", "-shm", "-journal") if _is_damaged(path) else ():
+            with suppress(OSError):
+                Path(f"{path}{suffix}").unlink()
+
+
+def _drop_other_versions(folder: Path) -> None:
+    for file in folder.glob("*cache-*"):
+        if schema.VERSION not in file.name:
+            with suppress(OSError):
+                file.unlink()
+
+
+def _spare_folder(own: Path) -> Path:
+    """For a store whose cache is locked or cannot be written. It lasts as long as this process."""
+    if own not in _spare_folders:
+        import shutil
+        import tempfile
+
+        made = tempfile.mkdtemp(prefix="kistore-")
+        atexit.register(shutil.rmtree, made, ignore_errors=True)
+        _spare_folders.setdefault(own, Path(made))
+    return _spare_folders[own]

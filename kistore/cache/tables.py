@@ -1,0 +1,325 @@
+"""What queries may ask of the cache. Users' text is only ever a bound value."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apsw
+import orjson
+
+from kistore.cache.rows import EntryRow, GroupRow, RunRow, Stored
+from kistore.cache.schema import AMONG, GROUP_ORDER, as_list
+from kistore.errors import NotFoundError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import PREFIX, Json
+from kistore.trust.rulings import REMOVALS, WITHDRAWN
+from kistore.trust.statements import Statement
+
+# What a comparison key and a cohort key name, beside the kinds of object.
+GROUP, COHORT = "Group", "Cohort"
+
+_GROUP_COLUMNS = ", ".join(GroupRow._fields)
+_GROUPS_OF = {
+    GROUP: "key = ?",
+    kinds.RUN: "id = (SELECT grp FROM objects WHERE digest = ?)",
+    kinds.WORKLOAD: "workload = ?",
+    kinds.SUITE: "workload = ?",
+    kinds.OPERATION: "operation = ?",
+    kinds.IMPLEMENTATION: "id IN (SELECT grp FROM runs WHERE implementation = ?)",
+    kinds.PROTOCOL: "protocol = ?",
+    kinds.ENVIRONMENT: "environment = ?",
+}
+RANKED_KINDS = frozenset(_GROUPS_OF)
+
+
+def _starting(digits: str) -> tuple[str, str]:
+    """The bounds of the digests whose hex starts so."""
+    return PREFIX + digits, f"{PREFIX}{digits}g"
+
+
+class Tables:
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+
+    def _column(self, query: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self._db.execute(query, values)]
+
+    # Objects
+
+    def stored(self, digests: Iterable[str]) -> dict[str, Stored]:
+        query = f"SELECT digest, kind, oid, grp, spec FROM objects WHERE digest {AMONG} AND sound"
+        rows = self._db.execute(query, (as_list(digests),))
+        return {row[0]: Stored._make(row[1:]) for row in rows}
+
+    def present_among(self, digests: Iterable[str]) -> set[str]:
+        """Those that have a file, even one with a reference of the wrong kind."""
+        return self._among("objects", digests)
+
+    def _among(self, table: str, digests: Iterable[str]) -> set[str]:
+        query = f"SELECT digest FROM json_each(?) j CROSS JOIN {table} ON digest = j.value"
+        return set(self._column(query, as_list(digests)))
+
+    def digests_of(self, kind: str) -> list[str]:
+        """Every object of a kind other than runs and receipts."""
+        query = "SELECT digest FROM objects WHERE kind = ? AND spec IS NOT NULL AND sound"
+        return sorted(self._column(query, kind))
+
+    def files_of(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """The digest and git id of every object of these kinds, by digest."""
+        query = f"SELECT digest, oid FROM objects WHERE kind {AMONG} AND sound ORDER BY digest"
+        yield from self._db.execute(query, (as_list(wanted),))
+
+    def ungrouped_objects(self) -> Iterator[tuple[str, str]]:
+        """The kind and digest of every record but the kernel runs."""
+        query = "SELECT kind, digest FROM objects WHERE sound AND grp IS NULL ORDER BY digest"
+        yield from self._db.execute(query)
+
+    def starting_with(self, digits: str) -> list[tuple[str, str]]:
+        """The kind and digest of each object, GROUP and COHORT whose hex starts so."""
+        query = """
+            SELECT kind, digest FROM objects WHERE digest >= ?1 AND digest < ?2 AND sound
+            UNION SELECT ?3, key FROM groups WHERE key >= ?1 AND key < ?2
+            UNION SELECT ?4, cohort FROM serving_runs WHERE cohort >= ?1 AND cohort < ?2"""
+        return list(self._db.execute(query, (*_starting(digits), GROUP, COHORT)))
+
+    def referred_to(self, digits: str) -> list[tuple[str, str]]:
+        """As `starting_with`, for the digests that objects point at, with the kind expected."""
+        query = "SELECT kinds, target FROM wanted WHERE target >= ? AND target < ?"
+        rows = self._db.execute(query, _starting(digits))
+        return [(expected.split()[0], digest) for expected, digest in rows]
+
+    def digests_to_complete(self, digits: str, limit: int) -> list[str]:
+        query = "SELECT digest FROM objects WHERE digest >= ? AND digest < ? AND kind != ? LIMIT ?"
+        return self._column(query, *_starting(digits), kinds.RECEIPT, limit)
+
+    def first_digest(self) -> str | None:
+        """What stays the same as a store grows: its oldest receipt, else its oldest run."""
+        firsts = ("receipts ORDER BY added", "runs ORDER BY moment")
+        found = (self._column(f"SELECT digest FROM {first}, digest LIMIT 1") for first in firsts)
+        return next((digests[0] for digests in found if digests), None)
+
+    def totals(self) -> dict[str, int]:
+        tables = {"run": "runs", "group": "groups", "serving run": "serving_runs"}
+        return {noun: self._column(f"SELECT count(*) FROM {t}")[0] for noun, t in tables.items()}
+
+    def faulty_files(self) -> tuple[int, str, str] | None:
+        """How many files are left out, with the path and the fault of the first."""
+        query = "SELECT count(*), min(path), code FROM problems"
+        ((count, path, code),) = self._db.execute(query)
+        return (count, os.fsdecode(path), code) if count else None
+
+    # Labels
+
+    def entry_rows(self, digests: Iterable[str]) -> list[EntryRow]:
+        rows = self._db.execute(
+            "SELECT e.digest, r.digest, r.added, r.sources, e.entry FROM entries e "
+            f"CROSS JOIN receipts r ON r.id = e.receipt WHERE e.digest {AMONG}",
+            (as_list(digests),),
+        )
+        return list(map(EntryRow._make, rows))
+
+    def labelled_among(self, digests: Iterable[str]) -> set[str]:
+        return self._among("entries", digests)
+
+    def labelled_but_absent(self) -> list[str]:
+        return self._column(
+            "SELECT DISTINCT digest FROM entries WHERE digest NOT IN "
+            "(SELECT digest FROM objects WHERE sound) ORDER BY digest"
+        )
+
+    # An entry may have been replaced, so the rest of these give candidates. The label decides.
+
+    def named(self, name: str) -> list[str]:
+        """By name or alias."""
+        query = "SELECT DISTINCT digest FROM terms WHERE field = 'name' AND term = ?"
+        return self._column(query, name)
+
+    def names_beside(self, name: str, each_way: int) -> list[str]:
+        query = "SELECT term FROM terms WHERE field = 'name' AND term {} ? ORDER BY term {} LIMIT ?"
+        after, before = query.format(">", "ASC"), query.format("<", "DESC")
+        return self._column(after, name, each_way) + self._column(before, name, each_way)
+
+    def names_to_complete(self, start: str, limit: int) -> list[str]:
+        query = "SELECT DISTINCT term FROM terms WHERE field = 'name' AND term >= ? AND term < ?"
+        return self._column(f"{query} LIMIT ?", start, f"{start}~", limit)
+
+    def with_notice(self) -> list[str]:
+        """Retracted or superseded by their source."""
+        return self._column("SELECT DISTINCT digest FROM terms WHERE field = 'notice'")
+
+    def baselines_among(self, implementations: Iterable[str]) -> list[str]:
+        query = "SELECT digest FROM terms WHERE field = 'role' AND term = 'baseline' AND digest"
+        return self._column(f"{query} {AMONG}", as_list(implementations))
+
+    def relabelled_among(self, digests: Iterable[str]) -> set[str]:
+        return self._among("relabelled", digests)
+
+    def relabelled_in(self, group: int) -> list[str]:
+        """Among the implementations of a group's runs."""
+        query = "SELECT DISTINCT implementation FROM runs WHERE grp = ? AND implementation"
+        return sorted(self._column(f"{query} IN relabelled", group))
+
+    def source(self, slug: str) -> Json | None:
+        """As the earliest receipt that lists it has it."""
+        earliest = self._column(
+            "SELECT sources FROM terms JOIN receipts r ON r.id = receipt "
+            "WHERE field = 'source' AND term = ? ORDER BY added, r.digest LIMIT 1",
+            slug,
+        )
+        listed = (source for text in earliest for source in orjson.loads(text))
+        return next((source for source in listed if source["slug"] == slug), None)
+
+    def source_slugs(self) -> list[str]:
+        return self._column(
+            """SELECT term FROM terms WHERE field = 'source'
+               UNION SELECT source FROM runs WHERE source NOT NULL
+               UNION SELECT json_extract(spec, '$.sourceNative.source') AS named
+               FROM serving_runs JOIN objects USING (digest) WHERE named NOT NULL ORDER BY 1"""
+        )
+
+    # Groups, always in the order of `rank`
+
+    def _groups(self, condition: str, *values: Any, limit: int | None = None) -> Iterator[GroupRow]:
+        query = f"SELECT {_GROUP_COLUMNS} FROM groups WHERE {condition} ORDER BY {GROUP_ORDER}"
+        rows = self._db.execute(f"{query} LIMIT ?", (*values, -1 if limit is None else limit))
+        return map(GroupRow._make, rows)
+
+    def group(self, number: int) -> GroupRow:
+        (found,) = self._groups("id = ?", number)
+        return found
+
+    def every_group(self, limit: int | None = None) -> Iterator[GroupRow]:
+        """One at a time: a large store has too many to hold."""
+        return self._groups("1", limit=limit)
+
+    def groups_among(self, numbers: Iterable[int]) -> list[GroupRow]:
+        return list(self._groups(f"id {AMONG}", as_list(numbers)))
+
+    def groups_of(self, kind: str, digest: str, limit: int | None = None) -> list[GroupRow]:
+        """`kind` is one of RANKED_KINDS."""
+        return list(self._groups(_GROUPS_OF[kind], digest, limit=limit))
+
+    def count_groups(self) -> int:
+        return int(self._column("SELECT count(*) FROM groups")[0])
+
+    def count_groups_of(self, kind: str, digest: str) -> int:
+        return int(self._column(f"SELECT count(*) FROM groups WHERE {_GROUPS_OF[kind]}", digest)[0])
+
+    def group_name(self, group: GroupRow) -> str:
+        """Until its workload is in the store a group has no key, and goes by its least run."""
+        return group.key or self._column("SELECT min(digest) FROM runs WHERE grp = ?", group.id)[0]
+
+    def group_named(self, digest: str) -> GroupRow:
+        """By its key, or by any of its runs."""
+        if found := self.groups_of(GROUP, digest) or self.groups_of(kinds.RUN, digest):
+            return found[0]
+        raise NotFoundError("this store has no such group")
+
+    def groups_with_impossible_runs(self) -> set[int]:
+        return set(self._column("SELECT grp FROM runs WHERE impossible"))
+
+    # Runs
+
+    def _runs(self, rest: str, *values: Any) -> list[RunRow]:
+        return list(map(RunRow._make, self._db.execute(f"SELECT r.* FROM runs r {rest}", values)))
+
+    def run(self, digest: str) -> RunRow | None:
+        found = self._runs("JOIN objects o USING (grp, id) WHERE o.digest = ?", digest)
+        return found[0] if found else None
+
+    def runs_in(self, group: int) -> list[RunRow]:
+        return self._runs("WHERE grp = ?", group)
+
+    def runs_of(self, implementations: Iterable[str]) -> list[RunRow]:
+        return self._runs(f"WHERE implementation {AMONG}", as_list(implementations))
+
+    def latest_runs(self, limit: int) -> list[RunRow]:
+        return self._runs("ORDER BY moment DESC, digest LIMIT ?", limit)
+
+    def latest_runs_on(self, environment: str, limit: int) -> list[RunRow]:
+        there = "WHERE grp IN (SELECT id FROM groups WHERE environment = ?)"
+        return self._runs(f"{there} ORDER BY moment DESC, digest LIMIT ?", environment, limit)
+
+    def measured_implementations(self) -> list[str]:
+        """Those that a run names, stored or not."""
+        return self._column("SELECT DISTINCT implementation FROM runs")
+
+    def parts_of_runs(self) -> Iterator[str]:
+        """Every digest that a kernel run names, stored or not, and the operations of those runs."""
+        columns = ("operation", "workload", "protocol", "environment")
+        shared = " UNION ".join(f"SELECT {column} FROM groups" for column in columns)
+        rows = self._db.execute(f"{shared} UNION SELECT implementation FROM runs")
+        return (digest for (digest,) in rows if digest)
+
+    def members_of(self, key: str) -> list[str]:
+        """The runs of a comparison key, or the serving runs of a cohort key, by digest."""
+        return self._column(
+            "SELECT digest FROM runs WHERE grp IN (SELECT id FROM groups WHERE key = ?1) "
+            "UNION SELECT digest FROM serving_runs WHERE cohort = ?1 ORDER BY 1",
+            key,
+        )
+
+    def rivals_of(self, digest: str) -> list[str]:
+        """Every run of its group or its cohort, itself included."""
+        return self._column(
+            """SELECT digest FROM runs WHERE grp = (SELECT grp FROM objects WHERE digest = ?1)
+               UNION SELECT digest FROM serving_runs
+               WHERE cohort = (SELECT cohort FROM serving_runs WHERE digest = ?1)""",
+            digest,
+        )
+
+    def cohort_of(self, serving_run: str) -> str | None:
+        """None until its model and workload are in the store."""
+        (key,) = self._column("SELECT cohort FROM serving_runs WHERE digest = ?", serving_run)
+        return key and str(key)
+
+    def cohort_keys(self) -> list[str]:
+        return self._column(
+            "SELECT DISTINCT cohort FROM serving_runs WHERE cohort NOT NULL "
+            "ORDER BY model, workload, cohort"
+        )
+
+    # Attestations and policies
+
+    def _statements(self, condition: str, *values: Any) -> list[Statement]:
+        query = f"SELECT digest, payload, key, spec FROM signed WHERE {condition}"
+        rows = self._db.execute(query, values)
+        return [Statement(d, payload, key, orjson.loads(spec)) for d, payload, key, spec in rows]
+
+    def statement(self, digest: str) -> Statement:
+        return self._statements("digest = ?", digest)[0]
+
+    def policies(self) -> list[Statement]:
+        return self._statements("type = ?", kinds.POLICY)
+
+    def has_unreadable_policy(self) -> bool:
+        """One from a later kistore."""
+        query = "SELECT 1 FROM problems WHERE path > ? AND path < ? AND code LIKE 'UNKNOWN%'"
+        return bool(self._column(query, b"policies/", b"policies0"))
+
+    def attestations_of(self, subject: str) -> list[Statement]:
+        return self._statements("subject = ?", subject)
+
+    def attestations_of_type(self, type: str) -> list[Statement]:
+        return self._statements("type = ?", type)
+
+    def signed_by(self, key: str) -> list[Statement]:
+        return self._statements("key = ?", key)
+
+    def rerun_reports_in(self, group: int) -> list[Statement]:
+        return self._statements(
+            "type IN ('reproduced', 'could_not_reproduce') "
+            "AND subject IN (SELECT digest FROM runs WHERE grp = ?)",
+            group,
+        )
+
+    def removals_and_withdrawals(self, kept: Iterable[str]) -> list[Statement]:
+        """With every copy of what they withdraw, and of the statements in `kept`."""
+        return self._statements(
+            """type IN (?1, ?2, ?3) OR payload IN (SELECT payload FROM signed WHERE digest IN (
+               SELECT subject FROM signed WHERE type = ?3 UNION SELECT value FROM json_each(?4)
+               ) AND subject IS NOT NULL)""",
+            *REMOVALS,
+            WITHDRAWN,
+            as_list(kept),
+        )

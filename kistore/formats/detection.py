@@ -1,0 +1,106 @@
+"""From what the user named to a batch: files, folders, standard input, or parsed documents."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from kistore.formats import registry
+from kistore.formats.batch import Batch, Origin
+from kistore.formats.documents import Document, documents
+from kistore.formats.folders import DOCUMENT_SUFFIXES, TABLE_SUFFIXES, inputs_in
+from kistore.formats.importer import Importer
+from kistore.formats.inputs import Input, open_input
+from kistore.formats.node import Node
+from kistore.formats.readers import manifests
+from kistore.formats.registry import FORMATS
+
+_OPENS_AS_JSON = re.compile(r"\s*(\[\s*)*\{")
+
+
+def read_all(given: Iterable[Any], importer: Importer) -> Batch:
+    if importer.options.format:
+        registry.reader(importer.options.format)  # Refuses an unknown one before any file is read.
+    for number, item in enumerate(given, 1):
+        if isinstance(item, Mapping):
+            manifests.read_document(dict(item), Origin(f"argument {number}"), importer.batch)
+        elif os.path.isdir(item):
+            _read_folder(Path(item), importer)
+        else:
+            _read(open_input(os.fspath(item)), importer)
+    importer.finish()
+    return importer.batch
+
+
+def _read_folder(folder: Path, importer: Importer) -> None:
+    name = importer.options.format or _folder_format(folder)
+    if name and FORMATS[name].subfolders:
+        registry.reader(name).read_folder(folder, importer)
+        return
+    for number, source in enumerate(inputs_in(folder, importer.batch)):
+        importer.progress("Reading files", number, None)
+        _read(source, importer)
+
+
+def _read(source: Input, importer: Importer) -> None:
+    if source.is_pack:
+        from kistore.formats.pack import read_pack
+
+        read_pack(source, importer.batch)
+    elif (name := importer.options.format or _text_format(source) or _table_format(source)) is None:
+        _read_detected(source, importer)
+    elif FORMATS[name].shape == "harness":
+        _read_results(name, documents(source), importer)
+    else:
+        registry.reader(name).read(source, importer)
+
+
+def _read_detected(source: Input, importer: Importer) -> None:
+    """The first document tells the format. Where the reader allows, it is not parsed again."""
+    found = documents(source)
+    if (first := next(found, None)) is None:
+        raise source.refuse("holds no document")
+    name = _document_format(first[0])
+    if FORMATS[name].shape == "harness":
+        _read_results(name, chain([first], found), importer)
+    elif name == "manifests" and not manifests.has_lines(source):
+        manifests.read_documents(chain([first], found), importer)
+    else:
+        del found, first  # They may be large, and the reader starts over.
+        registry.reader(name).read(source, importer)
+
+
+def _read_results(name: str, found: Iterable[Document], importer: Importer) -> None:
+    reader = registry.reader(name)
+    for document, origin in found:
+        reader.read_document(Node(document, origin), importer)
+
+
+def _folder_format(folder: Path) -> str | None:
+    for name, known in FORMATS.items():
+        if known.subfolders and all(os.path.isdir(folder / each) for each in known.subfolders):
+            return name
+    return None
+
+
+def _document_format(document: Any) -> str:
+    # The manifest reader is also the one to say what a document that nothing recognises lacks.
+    return registry.first_match(document, "document", "harness") or "manifests"
+
+
+def _text_format(source: Input) -> str | None:
+    is_data = source.suffix in (".jsonl", ".ndjson", ".yaml", ".yml", *TABLE_SUFFIXES)
+    is_all_json = _OPENS_AS_JSON.match(source.head) and source.head.rstrip()[-1:] in "}]"
+    if is_data or is_all_json:
+        return None
+    return registry.first_match(source, "text")
+
+
+def _table_format(source: Input) -> str | None:
+    if source.suffix in DOCUMENT_SUFFIXES or source.head.lstrip()[:1] in "{[":
+        return None
+    name = registry.first_match(source, "table")
+    # The plain reader is the one to say what a table that nothing recognises lacks.
+    return name or ("csv" if source.suffix in TABLE_SUFFIXES else None)

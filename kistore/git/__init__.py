@@ -1,0 +1,1 @@
+"""The repository: reading and writing its objects, its locks, and its remotes."""

@@ -1,0 +1,39 @@
+"""Reading many files of a repository on several cores."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from kistore.batches import CHUNK, Job, batched, in_parallel
+from kistore.git.objects import Change, Objects
+from kistore.git.repository import Repository
+from kistore.manifests.limits import MIB
+
+R = TypeVar("R")
+
+
+def chunks(objects: Objects, changes: Iterable[Change]) -> Iterator[list[Change]]:
+    """At most CHUNK files at a time. Receipts may be a MiB each, so they count by their size."""
+    for batch in batched(changes, CHUNK):
+        receipts = [
+            c.new.oid for c in batch if c.new and c.new.is_file and c.path.startswith("receipts/")
+        ]
+        sizes = objects.sizes(receipts) if len(receipts) > 2 else {}
+        start = weight = 0
+        for end, change in enumerate(batch, 1):
+            weight += sizes.get(change.new.oid, 0) if change.new else 0
+            if weight > MIB or end == len(batch):
+                yield batch[start:end]
+                start, weight = end, 0
+
+
+def on_all_cores(
+    objects: Objects, work: Callable[..., R], jobs: Iterable[Job]
+) -> Iterator[tuple[Job, R]]:
+    """As `in_parallel`, for work whose first argument is a reader of the repository."""
+    return in_parallel(partial(_apart, objects.repo, work), jobs)
+
+
+def _apart(repo: Repository, work: Callable[..., R], *job: Any) -> R:
+    with Objects(repo) as objects:
+        return work(objects, *job)

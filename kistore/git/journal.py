@@ -1,0 +1,141 @@
+"""The note that a write leaves before it touches a checkout, and undoing a write cut short."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from kistore.atomic import atomic_write
+from kistore.errors import StoreError
+from kistore.git.locks import (
+    IndexEdit,
+    clear_own_index_lock,
+    index_lock,
+    remove_if_it_holds,
+    write_lock,
+)
+from kistore.git.objects import TREE, Change, Entry, Objects
+from kistore.git.repository import Repository
+from kistore.manifests import layout
+
+
+class Journal(NamedTuple):
+    old_tree: str
+    new_tree: str
+    commit: str | None
+    kept: list[str]
+    """Paths that were in the checkout before the write, and so are not its to remove."""
+
+
+def write_journal(repo: Repository, journal: Journal) -> None:
+    with atomic_write(_journal_path(repo)) as file:
+        file.write(json.dumps(journal._asdict()).encode())
+
+
+def close_journal(repo: Repository) -> None:
+    _journal_path(repo).unlink(missing_ok=True)
+
+
+def clear_scratch(repo: Repository) -> None:
+    """An open journal stays, for the next command to finish undoing."""
+    if not _journal_path(repo).exists():
+        shutil.rmtree(repo.scratch_dir, ignore_errors=True)
+
+
+def tidy_if_possible(repo: Repository) -> None:
+    """For readers, whom neither a live writer nor a read-only disk may stop."""
+    with suppress(OSError, StoreError), write_lock(repo, wait=False) as lock:
+        recover(repo, lock, patience=0)
+
+
+def recover(repo: Repository, lock: int, patience: float) -> None:
+    """Clear what a killed writer left. The caller holds the write lock."""
+    scratch = repo.scratch_dir
+    if not scratch.exists():
+        return
+    clear_own_index_lock(repo)
+    (scratch / "index.lock").unlink(missing_ok=True)
+    if _journal_path(repo).exists():
+        journal = Journal(**json.loads(_journal_path(repo).read_bytes()))
+        _clear_own_ref_locks(repo, journal)
+        if repo.work_tree:
+            with index_lock(repo, scratch, lock, patience) as index:
+                undo(repo, journal, index)
+        close_journal(repo)
+    clear_scratch(repo)
+
+
+def undo(repo: Repository, journal: Journal, index: IndexEdit) -> None:
+    """Make the paths of a write agree with HEAD again, in the index and on disk."""
+    assert repo.work_tree
+    with Objects(repo) as objects:
+        if objects.find(journal.new_tree) is None:
+            return  # Git has pruned it since, so the user has long moved on.
+        head, kept = objects.tree_of(repo.resolve("HEAD")), set(journal.kept)
+        unfinished = [
+            Change(path, committed, new)
+            for path, _, new in objects.changes(journal.old_tree, journal.new_tree)
+            if (committed := _file_at(objects, head, path)) != new and path not in kept
+        ]
+        edited = _edited_since(objects, [c for c in unfinished if not layout.holds(c.path)])
+    if not unfinished:
+        return
+    lines, restore = [], []
+    # Removals first, since a file may have given way to a folder.
+    for path, committed, _ in sorted(unfinished, key=lambda change: bool(change.old)):
+        mode, oid = committed or ("0", "0" * len(head))
+        lines.append(f"{mode} {oid}\t{path}\0")
+        if committed and path not in edited:
+            restore.append(f"{path}\0")
+        elif path not in edited:
+            _remove(repo.work_tree, path)
+    index.git("update-index", "-z", "--index-info", feed=os.fsencode("".join(lines)))
+    index.git("checkout-index", "-f", "-u", "-z", "--stdin", feed=os.fsencode("".join(restore)))
+    if repo.enabled("core.sparsecheckout"):
+        index.git("read-tree", "-m", "-u", head, head)  # Which leaves out again what was left out.
+    index.publish()
+
+
+def _file_at(objects: Objects, tree: str, path: str) -> Entry | None:
+    entry = objects.lookup(tree, path)
+    return None if entry is None or entry.mode == TREE else entry
+
+
+def _edited_since(objects: Objects, code: list[Change]) -> set[str]:
+    """The files that hold neither what the write put there, nor the start of it."""
+    repo, edited = objects.repo, set()
+    for path, _, new in code:
+        file = repo.directory / path
+        if file.is_file() and not file.is_symlink():
+            ours = b""
+            if new and new.is_file:
+                ours = repo.attempt("cat-file", "--filters", f"--path={path}", new.oid).stdout
+            if not ours.startswith(file.read_bytes()):
+                edited.add(path)
+    return edited
+
+
+def _remove(work_tree: Path, path: str) -> None:
+    file = work_tree / path
+    if file.parent.resolve() != file.parent:
+        return  # Beyond a symlink, which git did not write through.
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        file.unlink()
+    with suppress(OSError):
+        for folder in Path(path).parents[:-1]:
+            (work_tree / folder).rmdir()
+
+
+def _clear_own_ref_locks(repo: Repository, journal: Journal) -> None:
+    """A ref's lock holds the id it is about to get; ours is a commit that nobody else has."""
+    if journal.commit:
+        head_lock, branch = repo.git_dir / "HEAD.lock", repo.branch()
+        lock = repo.common_dir / f"{branch}.lock" if branch else head_lock
+        if remove_if_it_holds(lock, f"{journal.commit}\n".encode()) and branch:
+            remove_if_it_holds(head_lock, b"")  # Git takes the two together.
+
+
+def _journal_path(repo: Repository) -> Path:
+    return repo.scratch_dir / "journal"

@@ -1,0 +1,80 @@
+"""Merging two commits without a checkout: records by union, anything else as git would."""
+
+import os
+
+from kistore.errors import StoreError
+from kistore.git.objects import TREE, Entry, Objects
+from kistore.git.repository import GitError
+from kistore.git.trees import TreeWriter
+from kistore.manifests import layout
+
+# What git exits with for an option that it does not know.
+_WRONG_USAGE = 129
+
+
+def code_of(objects: Objects, commit: str | None) -> dict[str, Entry]:
+    """Everything in a commit but the store."""
+    entries = objects.entries(objects.tree_of(commit))
+    return {name: entry for name, entry in entries.items() if name != layout.ROOT}
+
+
+def with_records(trees: TreeWriter, code: dict[str, Entry], records: str) -> str:
+    is_empty = records == trees.repo.empty_tree
+    return trees.tree(code if is_empty else code | {layout.ROOT: Entry(TREE, records)})
+
+
+def merged_records(trees: TreeWriter, base: str | None, ours: str, theirs: str) -> str:
+    return merged_tree(trees, *map(trees.objects.records_at, (base, ours, theirs)))
+
+
+def merged_tree(trees: TreeWriter, base: str, ours: str, theirs: str) -> str:
+    """Path by path, with no rename detection: to git, any two records look like a rename."""
+    merged = _merge(trees, "", *(Entry(TREE, tree) for tree in (base, ours, theirs)))
+    return merged.oid if merged else trees.repo.empty_tree
+
+
+def _merge(
+    trees: TreeWriter, name: str, base: Entry | None, ours: Entry | None, theirs: Entry | None
+) -> Entry | None:
+    if theirs in (ours, base):
+        return ours
+    if ours == base:
+        return theirs
+    objects, sides = trees.objects, [side for side in (ours, theirs) if side]
+    if any(side.mode == TREE for side in sides):
+        listings = [
+            objects.entries(side.oid) if side and side.mode == TREE else {}
+            for side in (base, ours, theirs)
+        ]
+        entries = {
+            inner: entry
+            for inner in listings[1].keys() | listings[2].keys()
+            if (entry := _merge(trees, inner, *(listing.get(inner) for listing in listings)))
+        }
+        return Entry(TREE, trees.tree(entries)) if entries else None
+    # Both sides changed one file, so at least one of them repaired it, or damaged it.
+    named = layout.named_digest(name)
+    intact = [side for side in sides if side.is_file and objects.content(side.oid).digest == named]
+    return intact[0] if intact else ours
+
+
+def merged_code(objects: Objects, bases: list[str], ours: str, theirs: str) -> dict[str, Entry]:
+    mine, other = code_of(objects, ours), code_of(objects, theirs)
+    shared = [code_of(objects, base) for base in bases] or [{}]
+    if mine == other or all(other == base for base in shared):
+        return mine
+    if all(mine == base for base in shared):
+        return other
+    command = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]
+    done = objects.repo.attempt(*command, "--allow-unrelated-histories", ours, theirs)
+    if done.returncode == _WRONG_USAGE:
+        raise StoreError("both sides changed code, and merging it takes git 2.38: `git pull` first")
+    if not done.stdout:
+        raise GitError(command, done.stderr)
+    tree, *paths = os.fsdecode(done.stdout).rstrip("\0").split("\0")
+    if conflicts := [path for path in paths if not path.startswith(f"{layout.ROOT}/")]:
+        raise StoreError(
+            f"code conflicts in {', '.join(conflicts[:10])}; nothing was changed. "
+            "Resolve it with `git pull --no-rebase`, then sync again"
+        )
+    return {name: entry for name, entry in objects.entries(tree).items() if name != layout.ROOT}

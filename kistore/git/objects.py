@@ -1,0 +1,229 @@
+"""Reading trees and blobs.
+
+Reads go through `git cat-file`: it starts far faster than libgit2 loads, inflates on another
+core, and knows partial clones, sha256 repositories and a hook's quarantine.
+"""
+
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import IO, NamedTuple, Self
+
+from kistore.batches import batched
+from kistore.errors import StoreError
+from kistore.git.repository import GitError, Repository
+from kistore.manifests import layout
+from kistore.manifests.canonical import PREFIX, digest_of
+from kistore.manifests.limits import MAX_ARTIFACT_BYTES, MIB
+
+FILE, TREE, SYMLINK = "100644", "40000", "120000"
+
+_FEW = 32
+_CHUNK = 10_000
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
+
+
+class Change(NamedTuple):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+class Content(NamedTuple):
+    """A file's sha256, and its bytes unless it is past every limit."""
+
+    digest: str
+    data: bytes | None
+
+
+def content_of(stream: IO[bytes], size: int) -> Content:
+    if size <= MAX_ARTIFACT_BYTES:
+        data = stream.read(size)
+        return Content(digest_of(data), data)
+    hashed = hashlib.sha256()
+    while size and (piece := stream.read(min(size, MIB))):
+        hashed.update(piece)
+        size -= len(piece)
+    return Content(PREFIX + hashed.hexdigest(), None)
+
+
+class Objects:
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+        self._process: subprocess.Popen[bytes] | None = None
+        width = len(repo.empty_tree) // 2
+        self._tree_entry = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % width, re.DOTALL)
+        self.entries = lru_cache(maxsize=1024)(self._entries)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process:
+            self._process.kill()
+            with suppress(BrokenPipeError), self._process:
+                self._process = None
+
+    def _ask(self, name: str) -> tuple[list[bytes], IO[bytes]]:
+        if self._process is None:
+            self._process = self.repo.start("cat-file", "--batch", stderr=subprocess.DEVNULL)
+        assert self._process.stdin and self._process.stdout
+        self._process.stdin.write(os.fsencode(name) + b"\n")
+        self._process.stdin.flush()
+        return self._process.stdout.readline().split(), self._process.stdout
+
+    def find(self, name: str) -> tuple[str, bytes] | None:
+        """The id and bytes of what git calls `name`."""
+        header, stream = self._ask(name)
+        if not header or not header[-1].isdigit():
+            return None
+        return header[0].decode(), stream.read(int(header[2]) + 1)[:-1]
+
+    def read(self, oid: str) -> bytes:
+        if found := self.find(oid):
+            return found[1]
+        raise _lost(oid)
+
+    def content(self, oid: str) -> Content:
+        return _next_content(oid, *self._ask(oid))
+
+    def contents(self, oids: Sequence[str]) -> Iterator[Content]:
+        if len(oids) <= _FEW:
+            yield from map(self.content, oids)
+            return
+        from threading import Thread
+
+        reading, writing = os.pipe()
+
+        def feed() -> None:
+            with suppress(BrokenPipeError), open(writing, "w") as pipe:
+                pipe.write("\n".join(oids) + "\n")
+
+        with self.repo.output("cat-file", "--batch", "--buffer", stdin=reading) as stream:
+            os.close(reading)
+            Thread(target=feed, daemon=True).start()
+            for oid in oids:
+                yield _next_content(oid, stream.readline().split(), stream)
+
+    def sizes(self, oids: Sequence[str]) -> dict[str, int]:
+        query = "--batch-check=%(objectname) %(objectsize)"
+        lines = self.repo.run("cat-file", query, feed="\n".join(oids).encode()).splitlines()
+        return {oid: int(size) for oid, size in map(str.split, lines) if size.isdecimal()}
+
+    def _entries(self, tree: str) -> dict[str, Entry]:
+        return {
+            os.fsdecode(name): Entry(mode.decode(), oid.hex())
+            for mode, name, oid in self._tree_entry.findall(self.read(tree))
+        }
+
+    def lookup(self, tree: str, path: str) -> Entry | None:
+        entry: Entry | None = Entry(TREE, tree)
+        for name in path.split("/"):
+            if entry is None or entry.mode != TREE:
+                return None
+            entry = self.entries(entry.oid).get(name)
+        return entry
+
+    def tree_of(self, commit: str | None) -> str:
+        if commit is None:
+            return self.repo.empty_tree
+        return self.read(commit).split(maxsplit=2)[1].decode()
+
+    def records_in(self, tree: str) -> str:
+        entry = self.entries(tree).get(layout.ROOT)
+        return entry.oid if entry and entry.mode == TREE else self.repo.empty_tree
+
+    def records_at(self, commit: str | None) -> str:
+        return self.records_in(self.tree_of(commit))
+
+    def changes(self, old: str, new: str) -> Iterator[Change]:
+        """The files that differ between two trees. Equal subtrees are not walked."""
+        if old == self.repo.empty_tree:
+            # diff-tree would gather the whole answer in memory before it printed any.
+            with self.repo.output("ls-tree", "-r", "-z", "--full-tree", new) as stream:
+                for field in _fields(stream):
+                    about, _, path = field.partition("\t")
+                    yield Change(path, None, Entry(about[:6], about.rpartition(" ")[2]))
+        elif old != new:
+            with self.repo.output("diff-tree", *RAW_DIFF, old, new) as stream:
+                yield from parse_changes(stream)
+
+    def with_contents(self, changes: Iterable[Change]) -> Iterator[tuple[Change, Content | None]]:
+        """Each change with the content of its new file, if that is a regular file."""
+        for chunk in batched(changes, _CHUNK):
+            files = [change for change in chunk if change.new and change.new.is_file]
+            yield from ((c, None) for c in chunk if not (c.new and c.new.is_file))
+            oids = [change.new.oid for change in files if change.new]
+            yield from zip(files, self.contents(oids), strict=True)
+
+    def prefetch(self, old: str, new: str, *, artifacts: bool = True) -> None:
+        """In a partial clone, get the blobs that `new` adds in one request, not one by one."""
+        remote = self.repo.promisor
+        if remote is None or old == new:
+            return
+        known = self.entries(old)
+        tops = [
+            f"{entry.oid}\n" + (f"^{known[name].oid}\n" if name in known else "")
+            for name, entry in self.entries(new).items()
+            if entry.mode == TREE and (artifacts or name != layout.ARTIFACTS)
+        ]
+        listing = ("rev-list", "--objects", "--missing=print", "--quiet", "--stdin")
+        absent = self.repo.run(*listing, feed="".join(tops).encode()).replace("?", "")
+        if absent:
+            fetch = "fetch -q --no-tags --no-write-fetch-head --filter=blob:none --stdin --"
+            quietly = ("-c", "fetch.negotiationAlgorithm=noop", "-c", "fetch.recurseSubmodules=no")
+            try:
+                self.repo.run(*quietly, *fetch.split(), remote, feed=f"{absent}\n".encode())
+            except GitError as error:
+                message = f"this partial clone needs records from {remote}: {error}"
+                raise StoreError(message) from None
+
+
+RAW_DIFF = ("-r", "-z", "--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
+
+
+def parse_changes(stream: IO[bytes]) -> Iterator[Change]:
+    fields = _fields(stream)
+    for field in fields:
+        if field.startswith(":"):
+            old_mode, new_mode, old, new, _ = field[1:].split(" ")
+            yield Change(
+                next(fields),
+                None if old_mode == "000000" else Entry(old_mode, old),
+                None if new_mode == "000000" else Entry(new_mode, new),
+            )
+
+
+def _fields(stream: IO[bytes]) -> Iterator[str]:
+    rest = b""
+    while piece := stream.read(MIB):
+        whole, found, rest = (rest + piece).rpartition(b"\0")
+        if found:
+            yield from os.fsdecode(whole).split("\0")
+
+
+def _next_content(oid: str, header: list[bytes], stream: IO[bytes]) -> Content:
+    if len(header) != 3:
+        raise _lost(oid)
+    content = content_of(stream, int(header[2]))
+    if stream.read(1) != b"\n":
+        raise _lost(oid)
+    return content
+
+
+def _lost(oid: str) -> StoreError:
+    return StoreError(
+        f"git cannot read its object {oid}: run `git fsck`, and fetch or clone again to restore it"
+    )

@@ -1,0 +1,205 @@
+"""A write is one commit or nothing: objects first, then the checkout and index, then the ref."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from kistore.errors import StoreError
+from kistore.git import journal
+from kistore.git.locks import (
+    PATIENCE_SECONDS,
+    IndexEdit,
+    held_by_another,
+    index_lock,
+    write_lock,
+)
+from kistore.git.objects import Change, Objects
+from kistore.git.repository import DURABLE, GitError
+from kistore.git.trees import Stamp, TreeWriter
+from kistore.git.upkeep import tidy_objects
+from kistore.manifests import layout
+from kistore.progress import Progress, no_progress
+
+# From here on, one pack is quicker to write than loose objects, and a thirtieth of their size.
+BULK = 60
+
+_ATTEMPTS = 20
+_SWITCH = ("read-tree", "-m", "-u", "--no-recurse-submodules")
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
+
+
+class HeadMoved(Exception):
+    """Another program committed first; the write is planned again on top of that."""
+
+
+class Draft(NamedTuple):
+    """Files by their path in records/, the commit's message, and the SSH key to sign it with."""
+
+    files: Mapping[str, bytes]
+    message: str
+    key: str | None = None
+
+
+class Writer:
+    def __init__(self, objects: Objects, lock: int, progress: Progress) -> None:
+        self.objects, self.repo = objects, objects.repo
+        self._lock, self._progress = lock, progress
+        self._scratch = self.repo.scratch_dir
+        self.trees = TreeWriter(objects)
+
+    def commit(self, plan: Callable[[str | None], Draft]) -> str | None:
+        """Commit what `plan` asks for on top of HEAD, which it is given. None if nothing."""
+        for _ in range(_ATTEMPTS):
+            head = self.repo.resolve("HEAD")
+            draft = plan(head)
+            if not draft.files:
+                return None
+            self.refuse_if_unfinished()
+            stamp = self.trees.stamp(draft.message)
+            tree = self._tree(head, draft, stamp)
+            commit = self.trees.commit(tree, [head] if head else [], stamp, draft.key)
+            try:
+                self.advance(head, commit, draft.message.partition("\n")[0])
+            except HeadMoved:
+                continue
+            return commit
+        raise StoreError("the branch kept moving under this write; nothing was written, try again")
+
+    def stage(self, draft: Draft) -> None:
+        """Put the files in the checkout and the index, for the user's own commit."""
+        head = self.repo.resolve("HEAD")
+        tree = self._tree(head, draft, self.trees.stamp(draft.message))
+        self._check_out(head, tree, None, "")
+
+    def advance(self, head: str | None, commit: str, reason: str) -> None:
+        """Move HEAD to a later commit, and the checkout with it."""
+        if self.repo.work_tree:
+            self._check_out(head, self.objects.tree_of(commit), commit, reason)
+            return
+        journal.write_journal(self.repo, journal.Journal("", "", commit, []))
+        try:
+            self._move_head(head, commit, reason)
+        finally:
+            journal.close_journal(self.repo)
+
+    def refuse_if_unfinished(self) -> None:
+        for name, operation in _UNFINISHED.items():
+            # With reftable, those that are refs are not files.
+            is_ref = name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") and self.objects.find(name)
+            if is_ref or (self.repo.git_dir / name).exists():
+                raise StoreError(
+                    f"a git {operation} is in progress in {self.repo.directory}: "
+                    "finish or abort it first"
+                )
+
+    def _tree(self, head: str | None, draft: Draft, stamp: Stamp) -> str:
+        files = {f"{layout.ROOT}/{path}": data for path, data in draft.files.items()}
+        if len(files) >= BULK:
+            from kistore.git.bulk import with_many_files
+
+            return with_many_files(self.trees, head, files, stamp, self._lock, self._progress)
+        return self.trees.with_files(self.objects.tree_of(head), files)
+
+    def _check_out(self, head: str | None, tree: str, commit: str | None, reason: str) -> None:
+        # The index stays locked until the ref has moved, so no `git commit` can come between.
+        with index_lock(self.repo, self._scratch, self._lock) as index:
+            if self.repo.resolve("HEAD") != head and commit:
+                raise HeadMoved
+            old = self.objects.tree_of(head)
+            changes = list(self.objects.changes(old, tree))
+            records = [change for change in changes if layout.holds(change.path)]
+            in_the_way = [
+                c for c in records if c.new and os.path.lexists(f"{self.repo.work_tree}/{c.path}")
+            ]
+            kept = [change.path for change in in_the_way]
+            if has_code := len(records) < len(changes):
+                kept += self._ready_for_code(index, old, tree, in_the_way)
+            entry = journal.Journal(old, tree, commit, kept)
+            journal.write_journal(self.repo, entry)
+            try:
+                self._progress("Checking out", 0, None)
+                if not has_code and self._is_plain(changes):
+                    _put(index, changes)
+                else:
+                    _put(index, in_the_way)
+                    index.git(*_SWITCH, old, tree)
+                index.publish()
+                if commit:
+                    self._move_head(head, commit, reason)
+            except BaseException:
+                (self._scratch / "index.lock").unlink(missing_ok=True)
+                journal.undo(self.repo, entry, IndexEdit(self.repo, self._scratch, self._lock))
+                journal.close_journal(self.repo)
+                raise
+            journal.close_journal(self.repo)
+
+    def _ready_for_code(
+        self, index: IndexEdit, old: str, new: str, in_the_way: list[Change]
+    ) -> list[str]:
+        """Refuses before anything is touched if the user's edits would be lost.
+
+        Returns the paths that the user has staged, which an undo must leave as they are.
+        """
+        index.git("update-index", "-q", "--refresh")
+        _put(index, in_the_way, check_out=False)
+        try:
+            index.git(*_SWITCH, "--dry-run", old, new)
+        except GitError as error:
+            raise StoreError(
+                f"the code that came in would overwrite your changes, so nothing was changed. "
+                f"Commit or stash them, then sync again. Git says: {error.said}"
+            ) from None
+        return index.git("diff-index", "--cached", "--name-only", "-z", old).split("\0")
+
+    def _is_plain(self, changes: list[Change]) -> bool:
+        """read-tree knows sparse and unborn checkouts, but walks the whole index to find out."""
+        is_full = self.repo.index_file.exists() and not self.repo.enabled("core.sparsecheckout")
+        return is_full and not any(change.old for change in changes)
+
+    def _move_head(self, head: str | None, commit: str, reason: str) -> None:
+        patient = ("-c", f"core.filesRefLockTimeout={int(PATIENCE_SECONDS * 1000)}")
+        command = ("update-ref", "-m", f"kistore: {reason}", "HEAD", commit, head or "")
+        try:
+            # In a session of its own, git finishes and drops its locks even if our group is killed.
+            self.repo.run(
+                *DURABLE, *patient, *command, pass_fds=[self._lock], start_new_session=True
+            )
+        except GitError:
+            if self.repo.resolve("HEAD") != head:
+                raise HeadMoved from None
+            # It is empty, so nothing proves it ours, and git does not name it.
+            if (lock := self.repo.common_dir / "reftable/tables.list.lock").exists():
+                raise held_by_another(lock) from None
+            raise
+
+
+def _put(index: IndexEdit, changes: list[Change], *, check_out: bool = True) -> None:
+    """A path has one rightful content, so a file already there is the same bytes, or damage."""
+    if entries := {path: new for path, _, new in changes if new}:
+        lines = "".join(f"{new.mode} {new.oid}\t{path}\0" for path, new in entries.items())
+        index.git("update-index", "-z", "--index-info", feed=os.fsencode(lines))
+    if entries and check_out:
+        index.git(
+            "checkout-index", "-f", "-u", "-z", "--stdin", feed=os.fsencode("\0".join(entries))
+        )
+
+
+@contextmanager
+def writing(objects: Objects, progress: Progress = no_progress) -> Iterator[Writer]:
+    repo = objects.repo
+    with write_lock(repo) as lock:
+        journal.recover(repo, lock, PATIENCE_SECONDS)
+        repo.scratch_dir.mkdir(exist_ok=True)
+        try:
+            yield Writer(objects, lock, progress)
+        finally:
+            journal.clear_scratch(repo)
+    tidy_objects(repo)

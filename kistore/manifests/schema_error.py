@@ -1,0 +1,103 @@
+"""A broken rule of a schema, in words that say where it is and what to do."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, get_args, get_origin, get_type_hints
+
+from pydantic import ValidationError
+
+from kistore.errors import suggestion
+from kistore.manifests.models.fields import PATTERN_MEANINGS
+
+Location = tuple[str | int, ...]
+
+_EXPECTED = {
+    "string_type": "must be text (in YAML, put it in quotes)",
+    "bool_type": "must be true or false",
+    "dict_type": "must be an object",
+    "list_type": "must be a list",
+}
+
+
+class SchemaError(ValueError):
+    """`newer` is set when all that is wrong is what a later version could have added."""
+
+    def __init__(self, location: Location, cause: str, *, newer: bool = False) -> None:
+        self.location, self.cause, self.newer = location, cause, newer
+        super().__init__(self.under(()))
+
+    def under(self, prefix: Location) -> str:
+        path = field_path((*prefix, *self.location))
+        return f"{path}: {self.cause}" if path else self.cause
+
+
+def field_path(location: Iterable[str | int]) -> str:
+    steps = (
+        f"[{step}]"
+        if isinstance(step, int)
+        else f".{step}"
+        if re.fullmatch(r"[\w-]{1,80}", step)
+        else f"[{quoted(step)}]"
+        for step in location
+    )
+    return "".join(steps).removeprefix(".")
+
+
+def quoted(value: Any) -> str:
+    """A short rendering of a user's value for a message."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def unknown_field(name: object, known: Iterable[str]) -> str:
+    choices = list(known)
+    return "unknown field" + (
+        suggestion(str(name), choices) or f"; the fields here are {', '.join(choices)}"
+    )
+
+
+def explain(error: ValidationError, model: Any, prefix: Location) -> SchemaError:
+    """The one problem most worth telling."""
+    problems = error.errors(include_url=False)
+    # A misspelt field also shows up as a missing one, and the misspelling is the cause.
+    problem = min(problems, key=lambda found: found["type"] != "extra_forbidden")
+    location: Location = tuple(step for step in problem["loc"] if step != "[key]")
+    kind, value, context = problem["type"], problem["input"], problem.get("ctx", {})
+    if kind == "extra_forbidden":
+        cause = unknown_field(location[-1], get_type_hints(_type_at(model, location[:-1])))
+    elif kind == "missing":
+        cause = "is required"
+    elif value is None:
+        cause = "must not be null; give a value or leave the field out"
+    elif kind == "string_unicode":
+        cause = "holds a lone surrogate, which is not text"
+    elif kind == "literal_error":
+        choices = list(get_args(_type_at(model, location)))
+        cause = f"must be one of {', '.join(choices)} (found {quoted(value)})"
+        cause += suggestion(str(value), choices)
+    else:
+        if kind == "string_pattern_mismatch":
+            cause = f"must be {PATTERN_MEANINGS[context['pattern']]}"
+        elif kind == "value_error":
+            cause = str(context["error"])
+        else:
+            cause = _EXPECTED.get(kind) or re.sub(r"^\w+ should", "must", problem["msg"])
+            cause = cause.replace(" after validation", "")
+        if kind in _EXPECTED or not isinstance(value, dict | list):
+            cause += f" (found {quoted(value)})"
+    newer = all(found["type"] == "extra_forbidden" for found in problems)
+    return SchemaError((*prefix, *location), cause, newer=newer)
+
+
+def _type_at(model: Any, location: Location) -> Any:
+    def bare(hint: Any) -> Any:
+        return hint.__origin__ if hasattr(hint, "__metadata__") else hint
+
+    for step in location:
+        model = bare(model)
+        is_container = get_origin(model) in (list, dict)
+        model = get_args(model)[-1] if is_container else get_type_hints(model)[str(step)]
+    return bare(model)

@@ -1,0 +1,149 @@
+"""What the store as a whole says of each run: its evidence, and whether it still stands."""
+
+from collections import defaultdict
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from kistore.cache.rows import GroupRow, RunRow
+from kistore.manifests import kinds
+from kistore.manifests.canonical import dig
+from kistore.manifests.labels import NOTICE_FIELDS
+from kistore.ranking.measurement import metric_from_key
+from kistore.ranking.ranks import exclusions
+from kistore.ranking.serving import SPREADS, metric_values
+from kistore.trust import evidence
+from kistore.trust.chain import Chain, Pin, Trust
+from kistore.trust.rulings import Rulings, distinct
+from kistore.trust.statements import Statement
+
+if TYPE_CHECKING:
+    from kistore.query.snapshot import Snapshot
+
+_GROUPS_KEPT = 1000
+
+
+class Evidence:
+    """The policy and the attestations, applied. `pin` is the policy that the clone has accepted."""
+
+    def __init__(self, snapshot: "Snapshot", pin: Pin | None, *, is_head: bool) -> None:
+        self.snapshot, self.pin, self._is_head = snapshot, pin, is_head
+        self._checks_in = lru_cache(_GROUPS_KEPT)(self._read_checks)
+
+    @cached_property
+    def chain(self) -> Chain:
+        return Chain(self.snapshot.tables.policies())
+
+    @cached_property
+    def trust(self) -> Trust:
+        unreadable = self.snapshot.tables.has_unreadable_policy()
+        return self.chain.trust(self.pin, is_head=self._is_head, unreadable=unreadable)
+
+    @cached_property
+    def rulings(self) -> Rulings:
+        """Only what can remove or undo is loaded: there may be a `measured` for every run."""
+        kept = [digest for tip in self.trust.tips for digest in tip.spec["keep"]]
+        found = self.snapshot.tables.removals_and_withdrawals(kept)
+        labels = {d: self.snapshot.label(d) for d in self.snapshot.tables.with_notice()}
+        imported = {d: label for d, label in labels.items() if label.keys() & set(NOTICE_FIELDS)}
+        return Rulings(self.trust, found, imported)
+
+    @cached_property
+    def removed(self) -> set[str]:
+        """The runs that are retracted or superseded."""
+        return self.rulings.retracted | self.rulings.replacements.keys()
+
+    def run_exclusions(self, run: RunRow) -> list[str]:
+        return self._exclusions(run.digest, run.status, run.value is not None, run.impossible)
+
+    def serving_exclusions(self, digest: str) -> list[str]:
+        spec = self.snapshot.spec(digest) or {}
+        status = "passed" if spec["status"] == "valid" else spec["status"]
+        impossible = any(
+            metric.is_impossible(value) and metric.statistic not in SPREADS
+            for metric, value in metric_values(spec).items()
+        )
+        return self._exclusions(digest, status, True, impossible)
+
+    def _exclusions(self, digest: str, status: str, measured: bool, impossible: bool) -> list[str]:
+        return exclusions(
+            status,
+            measured=measured,
+            impossible=impossible,
+            retracted=digest in self.rulings.retracted,
+            superseded=digest in self.rulings.replacements,
+        )
+
+    def attestations(self, subject: str) -> list[Statement]:
+        return distinct(self.snapshot.tables.attestations_of(subject))
+
+    def _checks(self, run: RunRow) -> list[Statement]:
+        """The attestations of a run that report on a rerun, read once for its whole group."""
+        return self._checks_in(run.grp).get(run.digest, []) if self.trust.base else []
+
+    def _read_checks(self, group: int) -> dict[str, list[Statement]]:
+        found = defaultdict(list)
+        for statement in distinct(self.snapshot.tables.rerun_reports_in(group)):
+            found[statement.spec["subject"]].append(statement)
+        return found
+
+    def objection(self, statement: Statement) -> str | None:
+        """Why a `reproduced` raises nothing; None if it counts."""
+        if self.trust.state == "none":
+            return "the store has no policy, so nobody is a verifier"
+        if self.rulings.verifier(statement) is None:
+            is_revoked = self.rulings.signer(statement.key)[1]
+            return "its key was revoked" if is_revoked else "its signer is not a verifier"
+        if self.snapshot.kind(statement.spec["subject"]) not in (kinds.RUN, None):
+            return "only a kernel run has an evidence level of its own"
+        if "rerun" not in statement.spec:
+            return "it names no rerun"
+        run, rerun = (self.snapshot.tables.run(statement.spec[f]) for f in ("subject", "rerun"))
+        if run is None or rerun is None:
+            return "the run and its rerun must both be in the store"
+        if rerun.digest != run.digest and rerun.digest in self.removed:
+            return "the rerun was retracted or superseded"
+        return evidence.rerun_objection(run, rerun, self.rulings.tolerance)
+
+    def confirmations(self, run: RunRow) -> set[tuple[str, str]]:
+        """Each verifier with the rerun by which they confirmed this run."""
+        return {
+            (self.rulings.verifier(statement) or "", statement.spec["rerun"])
+            for statement in self._checks(run)
+            if statement.spec["type"] == "reproduced" and self.objection(statement) is None
+        }
+
+    def doubters(self, run: RunRow) -> list[str]:
+        return self.doubters_among(self._checks(run))
+
+    def doubters_among(self, statements: list[Statement]) -> list[str]:
+        failures = (s for s in statements if s.spec["type"] == "could_not_reproduce")
+        return sorted(set(filter(None, map(self.rulings.verifier, failures))))
+
+    def gaps(self, group: GroupRow, run: RunRow) -> list[str]:
+        parts = {
+            "implementation": run.implementation,
+            "workload": group.workload,
+            "protocol": group.protocol,
+            "environment": group.environment,
+        }
+        absent = [role for role, digest in parts.items() if not self.snapshot.stored(digest)]
+        return evidence.gaps(absent, self.snapshot.spec(run.implementation), run.raw)
+
+    def level(self, group: GroupRow, run: RunRow) -> int:
+        if confirmed := evidence.confirmed_level(self.confirmations(run)):
+            return confirmed
+        is_reproducible = run.raw and not self.gaps(group, run)
+        return evidence.REPRODUCIBLE if is_reproducible else evidence.REPORTED
+
+    def flags(self, group: GroupRow, run: RunRow) -> list[str]:
+        """What a reader of a ranking should know of a run that is in it."""
+        comparator = dig(self.snapshot.spec(group.workload), "correctness", "comparator")
+        timer = dig(self.snapshot.spec(group.protocol), "measurement", "timer")
+        metric = metric_from_key(group.metric)
+        raised = {
+            "could_not_reproduce": self.doubters(run),
+            "correctness_unchecked": not run.checked and comparator in (None, "not_asserted"),
+            "protocol_unknown": timer in (None, "unknown"),
+            "direction_assumed": metric and metric.is_direction_assumed,
+        }
+        return [flag for flag, is_raised in raised.items() if is_raised]

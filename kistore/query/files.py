@@ -1,0 +1,80 @@
+"""Where a snapshot's bytes are: in a commit, or in a pack."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
+
+from kistore.errors import StoreError
+from kistore.git.objects import TREE, Objects
+from kistore.git.store_commit import StoreCommit
+from kistore.manifests import kinds, layout
+from kistore.manifests.canonical import PREFIX
+
+
+class Files(Protocol):
+    def blobs(self, oids: Sequence[str]) -> Iterator[bytes]: ...
+
+    def artifact(self, digest: str) -> bytes | None: ...
+
+    def artifacts(self, prefix: str) -> list[str]:
+        """The digests of the artifacts whose hex starts with `prefix`, of three digits or more."""
+
+    def commit_adding(self, kind: str, digest: str) -> str | None:
+        """None where the history is not at hand."""
+
+
+class CommitFiles:
+    def __init__(self, objects: Objects, at: StoreCommit) -> None:
+        self._objects, self._commit, self._records = objects, at.commit, at.records
+        self._added_in: dict[str, str | None] = {}
+
+    def commit_adding(self, kind: str, digest: str) -> str | None:
+        if digest not in self._added_in:
+            repo, path = self._objects.repo, f"{layout.ROOT}/{layout.path_of(kind, digest)}"
+            commit = repo.ask("rev-list", "-1", self._commit, "--", path) or None
+            self._added_in[digest] = None if commit in repo.shallow_commits() else commit
+        return self._added_in[digest]
+
+    def blobs(self, oids: Sequence[str]) -> Iterator[bytes]:
+        return (content.data or b"" for content in self._objects.contents(oids))
+
+    def artifact(self, digest: str) -> bytes | None:
+        path = layout.path_of(kinds.ARTIFACT, digest)
+        entry = self._objects.lookup(self._records, path)
+        if entry is None or not entry.is_file:
+            return None
+        content = self._objects.content(entry.oid)
+        if content.digest != digest or content.data is None:
+            raise StoreError(
+                f"{layout.ROOT}/{path} is damaged: `kistore verify` says how to mend it"
+            )
+        return content.data
+
+    def artifacts(self, prefix: str) -> list[str]:
+        path = f"{layout.ARTIFACTS}/{prefix[:2]}/{prefix[2]}"
+        folder = self._objects.lookup(self._records, path)
+        entries = self._objects.entries(folder.oid) if folder and folder.mode == TREE else {}
+        return [
+            PREFIX + name
+            for name, entry in entries.items()
+            if name.startswith(prefix) and entry.is_file and layout.place_of(f"{path}/{name}")
+        ]
+
+
+class PackFiles:
+    """A file's path stands in for its git id."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = files
+
+    def blobs(self, oids: Sequence[str]) -> Iterator[bytes]:
+        return (self._files[path] for path in oids)
+
+    def artifact(self, digest: str) -> bytes | None:
+        return self._files.get(layout.path_of(kinds.ARTIFACT, digest))
+
+    def artifacts(self, prefix: str) -> list[str]:
+        start = layout.path_of(kinds.ARTIFACT, prefix)
+        return [PREFIX + path[-64:] for path in self._files if path.startswith(start)]
+
+    def commit_adding(self, kind: str, digest: str) -> str | None:
+        return None

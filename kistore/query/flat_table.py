@@ -1,0 +1,105 @@
+"""The store as one flat table: a row a run, and a row a measurement of a serving run."""
+
+from collections.abc import Iterator
+
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, canonical, dig
+from kistore.query.records import project_title, sources_of
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import Standings, primary_view
+from kistore.query.titles import contender_title
+from kistore.ranking.measurement import direction_of
+from kistore.trust.evidence import LEVELS
+
+_NUMBERS: dict[str, type] = dict.fromkeys(("value", "low", "high"), float)
+_COUNTS: dict[str, type] = dict.fromkeys(("samples", "rank", "groupSize"), int)
+_ORDER = (
+    "digest kind status observedAt operation family workload axes implementation project revision "
+    "hardware architecture metric statistic unit direction value low high samples rank groupSize "
+    "excluded evidence source license comparisonKey implementationDigest workloadDigest "
+    "protocolDigest environmentDigest"
+)
+COLUMNS: dict[str, type] = {name: (_NUMBERS | _COUNTS).get(name, str) for name in _ORDER.split()}
+
+
+def table_rows(snapshot: Snapshot) -> Iterator[Json]:
+    """Every row has every column, in order."""
+    blank = dict.fromkeys(COLUMNS)
+    for group in snapshot.tables.every_group():
+        for row in _group_rows(Standings(snapshot, group)):
+            yield blank | row
+    for digest in snapshot.tables.digests_of(kinds.SERVING_RUN):
+        for row in _serving_rows(snapshot, digest):
+            yield blank | row
+
+
+def _group_rows(standings: Standings) -> Iterator[Json]:
+    snapshot, group = standings.snapshot, standings.group
+    axes = dig(snapshot.spec(group.workload), "axes")
+    hardware = dig(snapshot.spec(group.environment), "hardware")
+    shared = {
+        "kind": kinds.RUN,
+        "operation": group.operation and snapshot.title(group.operation, kinds.OPERATION),
+        "family": group.operation and dig(snapshot.spec(group.operation), "family"),
+        "workload": snapshot.title(group.workload, kinds.WORKLOAD),
+        "axes": None if axes is None else canonical(axes).decode(),
+        "hardware": dig(hardware, "product"),
+        "architecture": dig(hardware, "architecture"),
+        "groupSize": len(standings.eligible),
+        "comparisonKey": group.key,
+        "workloadDigest": group.workload,
+        "protocolDigest": group.protocol,
+        "environmentDigest": group.environment,
+    }
+    standings.look_up()
+    for run in standings.listed():
+        revision = dig(snapshot.spec(run.implementation), "projectRevision") or {}
+        primary = primary_view(group, run)
+        own = {
+            "digest": run.digest,
+            "status": run.status,
+            "observedAt": run.observed,
+            "implementation": contender_title(snapshot, run),
+            "project": project_title(snapshot, run.implementation),
+            "revision": revision.get("commit") or revision.get("version"),
+            "rank": standings.ranks.get(run.digest),
+            "excluded": " ".join(snapshot.evidence.run_exclusions(run)) or None,
+            "evidence": LEVELS[snapshot.evidence.level(group, run)],
+            "implementationDigest": run.implementation,
+        }
+        yield (
+            shared
+            | own
+            | (vars(primary) if primary else {})
+            | _credit(snapshot, run.digest, run.source)
+        )
+
+
+def _serving_rows(snapshot: Snapshot, digest: str) -> Iterator[Json]:
+    spec = snapshot.spec(digest) or {}
+    shared = {
+        "digest": digest,
+        "kind": kinds.SERVING_RUN,
+        "status": spec["status"],
+        "observedAt": spec["observedAt"],
+        "operation": snapshot.title(spec["modelDigest"], kinds.MODEL),
+        "workload": snapshot.title(spec["workloadDigest"], kinds.SERVING_WORKLOAD),
+        "implementation": snapshot.title(spec["configurationDigest"], kinds.CONFIGURATION),
+        "hardware": spec["topology"]["acceleratorModel"],
+        "excluded": " ".join(snapshot.evidence.serving_exclusions(digest)) or None,
+        "comparisonKey": snapshot.tables.cohort_of(digest),
+        "implementationDigest": spec["configurationDigest"],
+        "workloadDigest": spec["workloadDigest"],
+    } | _credit(snapshot, digest, dig(spec, "sourceNative", "source"))
+    for found in spec["measurements"]:
+        measured = {field: found[field] for field in ("metric", "statistic", "unit", "value")}
+        direction = direction_of(found["metric"], found["unit"])
+        yield shared | measured | {"direction": direction, "samples": found.get("sampleCount")}
+
+
+def _credit(snapshot: Snapshot, digest: str, native: str | None) -> Json:
+    sources = sources_of(snapshot, digest, native)
+    return {
+        "source": "; ".join(source.attribution or source.name for source in sources) or None,
+        "license": "; ".join(source.license for source in sources if source.license) or None,
+    }

@@ -1,0 +1,166 @@
+"""Every filter of `search` and `resolve`.
+
+Parsing, help, the search index and a static site's search all follow from FILTERS.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from kistore.cache.rows import RunRow
+from kistore.manifests.canonical import Json, dig
+from kistore.manifests.kinds import ENVIRONMENT, IMPLEMENTATION, OPERATION, WORKLOAD
+from kistore.manifests.spellings import STATUSES
+from kistore.query.search import values
+from kistore.query.search.deployment import license_terms
+from kistore.trust.evidence import LEVELS
+
+_ORDERED = ("<", "<=", ">", ">=")
+_STATUSES = (*STATUSES, "failed")
+
+
+class Filter(NamedTuple):
+    """A run is found by what `of_spec` gives for its parts, `of_label` for their labels, and
+    `of_run` for itself and its label. A filter with none of them is answered in conditions.py.
+    """
+
+    example: str
+    takes: values.ValueType
+    of_spec: Mapping[str, Callable[[Json], Iterable[Any]]] = {}
+    of_label: Callable[[Json], Iterable[str | None]] | None = None
+    of_run: Callable[[RunRow, Json], Iterable[str | None]] | None = None
+    other_names: Sequence[str] = ()
+    relations: Sequence[str] = ()
+    choices: Sequence[str] = ()
+    # Whether one shell word with spaces is one value, and NAME=4090 this filter and not an axis.
+    has_spaces: bool = False
+    has_numbers: bool = False
+
+    @property
+    def is_indexed(self) -> bool:
+        return bool(self.of_spec or self.of_label or self.of_run)
+
+
+def _product(environment: Json) -> list[str]:
+    vendor, product = environment["hardware"]["vendor"], environment["hardware"]["product"]
+    return [product if vendor in product.lower() else f"{vendor} {product}"]
+
+
+def _of_arguments(operation: Json, field: str) -> list[str | None]:
+    arguments = operation["inputs"] + operation["outputs"]
+    tensors = [argument["tensor"] for argument in arguments if "tensor" in argument]
+    # A harness's import has no tensors, and keeps its dtype on a scalar.
+    return [tensor.get(field) for tensor in tensors or [arguments[0]["scalar"]]]
+
+
+def _of_tensors(workload: Json, field: str) -> list[Any]:
+    return [tensor[field] for tensor in workload.get("tensors", {}).values()]
+
+
+def _models(label: Json) -> Iterator[str | None]:
+    tags = label.get("tags", ())
+    yield from (tag.removeprefix("model:") for tag in tags if tag.startswith("model:"))
+    yield dig(label, "labels", "model")
+
+
+def _frameworks(environment: Json) -> list[str | None]:
+    software = environment["software"]
+    return [dig(software, "framework", "name"), *software.get("libraries", ())]
+
+
+def _repository_names(implementation: Json) -> list[str]:
+    """Its address, owner/name, and name."""
+    repository = implementation["projectRevision"].get("repository", "")
+    steps = repository.rstrip("/").removesuffix(".git").split("/")
+    return ["/".join(steps[start:]) for start in (0, -2, -1)]
+
+
+FILTERS = {
+    "gpu": Filter(
+        "H100",
+        values.PRODUCT,
+        {ENVIRONMENT: _product},
+        other_names=("hardware", "cpu"),
+        has_spaces=True,
+        has_numbers=True,
+    ),
+    "arch": Filter(
+        "sm_90",
+        values.ARCHITECTURE,
+        {ENVIRONMENT: lambda spec: [spec["hardware"]["architecture"]]},
+        other_names=("architecture",),
+    ),
+    "dtype": Filter(
+        "bf16",
+        values.DTYPE,
+        {
+            OPERATION: lambda spec: _of_arguments(spec, "dtype"),
+            WORKLOAD: lambda spec: _of_tensors(spec, "dtype"),
+        },
+    ),
+    "shape": Filter("[2048,4096]", values.SHAPE, {WORKLOAD: lambda s: _of_tensors(s, "shape")}),
+    "layout": Filter(
+        "row_major",
+        values.NAME,
+        {
+            OPERATION: lambda spec: _of_arguments(spec, "layout"),
+            IMPLEMENTATION: lambda spec: spec["support"].get("layouts", ()),
+        },
+    ),
+    "family": Filter("rmsnorm", values.NAME, {OPERATION: lambda spec: [spec["family"]]}),
+    "model": Filter("llama-3.1-8b", values.PRODUCT, of_label=_models, has_spaces=True),
+    "framework": Filter("pytorch", values.SOFTWARE, {ENVIRONMENT: _frameworks}),
+    "language": Filter(
+        "triton",
+        values.SOFTWARE,
+        {IMPLEMENTATION: lambda spec: [spec["callable"]["language"]]},
+        other_names=("lang",),
+    ),
+    "cuda": Filter(
+        "12.4",
+        values.VERSION,
+        {ENVIRONMENT: lambda spec: [spec["software"].get("cudaToolkit")]},
+        relations=_ORDERED,
+        has_numbers=True,
+    ),
+    "project": Filter(
+        "flashinfer",
+        values.NAME,
+        {IMPLEMENTATION: _repository_names},
+        of_label=lambda label: [label.get("project")],
+        has_spaces=True,
+    ),
+    "license": Filter(
+        "permissive",
+        values.LICENSE,
+        {IMPLEMENTATION: lambda spec: sorted(license_terms(spec))},
+        other_names=("licence",),
+        has_spaces=True,
+    ),
+    "installable": Filter("true", values.TRUTH),
+    "source": Filter(
+        "kernelbench",
+        values.TEXT,
+        of_run=lambda run, label: [run.source, *(s["slug"] for s in label.get("sources", ()))],
+    ),
+    "status": Filter(
+        "passed",
+        values.one_of(_STATUSES),
+        of_run=lambda run, _: [run.status, None if run.status == "passed" else "failed"],
+        choices=_STATUSES,
+    ),
+    "trust": Filter(
+        "verified",
+        values.one_of(LEVELS),
+        other_names=("evidence",),
+        relations=(">=",),
+        choices=LEVELS,
+    ),
+    "date": Filter("2026-01-01..2026-06-30", values.RANGE, relations=_ORDERED, has_numbers=True),
+    **dict.fromkeys(("since", "until", "after", "before"), Filter("2026-08-01", values.PERIOD)),
+}
+OTHER_NAMES = {other: name for name, known in FILTERS.items() for other in known.other_names}
+
+
+def filter_named(name: str) -> str:
+    """A filter's own name, from any that it goes by."""
+    return OTHER_NAMES.get(name.lower(), name.lower())

@@ -1,0 +1,111 @@
+"""The kinds of value that filters take: how each is read, and which stored ones it finds."""
+
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from kistore.manifests import spellings
+
+RELATIONS = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_TIME = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(T.+)?)?)?")
+
+
+class ValueType(NamedTuple):
+    """`read` takes what the user typed, and `spell` what a record holds.
+
+    `compared` is "text", "squeezed", "pieces", "shape" or "version", which search.js knows too. A
+    text is found with an ending that matches `ending`, and by its `other_names`.
+    """
+
+    compared: str
+    read: Callable[[str], Any]
+    spell: Callable[[Any], str] = str
+    ending: str = ""
+    other_names: Mapping[str, str] = {}
+
+    def fits(self, wanted: Any, relation: str, known: str) -> bool:
+        if self.compared == "pieces":
+            whole = " ".join(spellings.pieces(known))
+            return bool(wanted) and f" {' '.join(wanted)} " in f" {whole} "
+        if self.compared == "version":
+            version = [int(number) for number in re.findall(r"[0-9]+", known)]
+            padded = (*version, *[0] * len(wanted))[: len(wanted)]
+            return bool(version) and bool(RELATIONS[relation](padded, wanted))
+        return known.startswith(wanted) and bool(re.fullmatch(self.ending, known[len(wanted) :]))
+
+
+def _text(
+    spell: Callable[[str], str], ending: str = "", other_names: Mapping[str, str] = {}
+) -> ValueType:
+    return ValueType("text", spell, spell, ending, other_names)
+
+
+def one_of(choices: Iterable[str]) -> ValueType:
+    known = list(choices)
+    return ValueType("text", lambda text: known[known.index(text.lower().replace("-", "_"))])
+
+
+def is_integer(text: str) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,18}", text))
+
+
+def _shape(text: str) -> str:
+    sizes = [size.strip() for size in re.split("[,x×]", text.strip("[]()"))]
+    if not all(map(is_integer, sizes)):
+        raise ValueError
+    return _shape_text(map(int, sizes))
+
+
+def _shape_text(shape: Iterable[int]) -> str:
+    return f"[{','.join(map(str, shape))}]"
+
+
+def _truth(text: str) -> bool:
+    return ["false", "true", "no", "yes", "0", "1"].index(text.lower()) % 2 == 1
+
+
+def _period(text: str) -> tuple[datetime, datetime]:
+    """The start of a year, month, day or instant in UTC, and the start of the next."""
+    if not (found := _TIME.fullmatch(text.upper())):
+        raise ValueError
+    if found[4]:
+        time = datetime.fromisoformat(found[0])
+        start = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        return start, start + timedelta(microseconds=1)
+    start = datetime(int(found[1]), int(found[2] or 1), int(found[3] or 1), tzinfo=UTC)
+    later = start + timedelta(days=1 if found[3] else 31 if found[2] else 366)
+    return start, later if found[3] else later.replace(day=1)
+
+
+def _range(text: str) -> tuple[datetime | None, datetime | None]:
+    first, dots, last = text.partition("..")
+    if not dots:
+        return _period(text)
+    start, end = _period(first)[0] if first else None, _period(last)[1] if last else None
+    if start == end or (start and end and start > end):
+        raise ValueError
+    return start, end
+
+
+TEXT = _text(spellings.folded)
+# Equal for rms_norm, RMSNorm and rms-norm.
+NAME = ValueType("squeezed", spellings.squeezed, spellings.squeezed)
+# Any run of its letters and digits, so H100 finds NVIDIA H100 PCIe and not GH100.
+PRODUCT = ValueType("pieces", spellings.pieces)
+VERSION = ValueType("version", lambda text: tuple(map(int, text.split("."))))
+SHAPE = ValueType("shape", _shape, _shape_text)
+DTYPE = _text(spellings.dtype_named, "(_.*)?", spellings.OTHER_DTYPE_NAMES)
+ARCHITECTURE = _text(spellings.architecture_named, "a?", spellings.OTHER_ARCHITECTURE_NAMES)
+SOFTWARE = _text(spellings.software_named, "", spellings.OTHER_SOFTWARE_NAMES)
+LICENSE = ValueType("text", spellings.folded, ending="(-.*)?")
+TRUTH = ValueType("text", _truth)
+PERIOD, RANGE = ValueType("text", _period), ValueType("text", _range)

@@ -1,0 +1,1 @@
+"""Serving runs by cohort, objective and constraints."""

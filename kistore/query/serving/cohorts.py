@@ -1,0 +1,107 @@
+"""One cohort of serving runs, ordered by an objective or by its Pareto frontier."""
+
+from collections import Counter
+from dataclasses import replace
+
+from kistore.errors import NotFoundError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import dig
+from kistore.query.serving.language import ServingQuery
+from kistore.query.serving.runs import ServingRow, rows_in_cohort
+from kistore.query.snapshot import Snapshot
+from kistore.ranking.keys import cohort_fields
+from kistore.ranking.measurement import Metric
+from kistore.ranking.serving import (
+    MetricValues,
+    costs,
+    decide,
+    frontier,
+    name_of,
+    objective_in,
+)
+from kistore.results.serving import Cohort, CohortMetric, CohortRun
+
+
+def cohort(snapshot: Snapshot, key: str, query: ServingQuery | None = None) -> Cohort:
+    """One whole cohort, by its full key. Of `query`, the objective and constraints apply."""
+    runs = rows_in_cohort(snapshot, key)
+    if not runs:
+        raise NotFoundError(f"no cohort has the key {key}")
+    return cohort_view(snapshot, key, runs, query or ServingQuery())
+
+
+def cohort_run(snapshot: Snapshot, run: ServingRow, query: ServingQuery) -> CohortRun:
+    reasons, declared = decide(run.values, dig(run.workload, "slo") or (), query.constraints)
+    if query.objective and not objective_in(run.values, query.objective):
+        reasons.append(f"METRIC_NOT_REPORTED:{query.objective.metric}")
+    parts = (run.spec[f"{role}Digest"] for role in ("model", "workload", "configuration"))
+    return CohortRun(
+        digest=run.digest,
+        title=run.title,
+        configuration=run.spec["configurationDigest"],
+        observed_at=run.spec["observedAt"],
+        values={name_of(metric): value for metric, value in run.values.items()},
+        # An invalid run meets no SLO, so constraints are not held against it.
+        reasons=run.excluded or list(dict.fromkeys(reasons)),
+        declared=[] if run.excluded else declared,
+        missing=[digest for digest in parts if not snapshot.stored(digest)],
+    )
+
+
+def _metrics(runs: list[ServingRow]) -> list[Metric]:
+    """Rates first. The key leaves units open, so each metric takes its commonest one."""
+    standing = [run for run in runs if not run.excluded] or runs
+    usual: dict[str, Metric] = {}
+    for metric, _ in Counter(m for run in standing for m in run.values).most_common():
+        usual.setdefault(name_of(metric), metric)
+    return sorted(usual.values(), key=lambda metric: (metric.direction, metric))
+
+
+def cohort_view(
+    snapshot: Snapshot, key: str, runs: list[ServingRow], query: ServingQuery
+) -> Cohort:
+    metrics = _metrics(runs)
+    objective = objective_in(metrics, query.objective) if query.objective else None
+    eligible, excluded = [], []
+    for run in runs:
+        entry = cohort_run(snapshot, run, query)
+        odd = sorted({f"UNIT_MISMATCH:{m.metric}" for m in metrics if m not in run.values})
+        if entry.reasons or odd:
+            excluded.append(replace(entry, reasons=entry.reasons or odd))
+        else:
+            eligible.append((entry, run.values))
+    ordered = _ordered(eligible, metrics, objective)
+    spec, topology = runs[0].spec, runs[0].spec["topology"]
+    model = snapshot.title(spec["modelDigest"], kinds.MODEL)
+    nodes = f" on each of {topology['nodeCount']} nodes" if topology["nodeCount"] > 1 else ""
+    return Cohort(
+        cohort_key=key,
+        title=f"{model} · {snapshot.title(spec['workloadDigest'], kinds.SERVING_WORKLOAD)}",
+        hardware=f"{topology['acceleratorsPerNode']}× {topology['acceleratorModel']}{nodes}",
+        fields=cohort_fields(spec, runs[0].model or {}, runs[0].workload or {}),
+        metrics=list(map(_metric_view, metrics)),
+        objective=_metric_view(objective) if objective else None,
+        frontier=[run.digest for run in ordered if run.on_frontier],
+        runs=ordered,
+        excluded=excluded,
+    )
+
+
+def _ordered(
+    eligible: list[tuple[CohortRun, MetricValues]], metrics: list[Metric], objective: Metric | None
+) -> list[CohortRun]:
+    points = {run.digest: costs(values, metrics) for run, values in eligible}
+    best = frontier(points)
+    runs = [replace(run, on_frontier=run.digest in best) for run, _ in eligible]
+    runs.sort(key=lambda run: (not run.on_frontier, points[run.digest], run.digest))
+    if objective is None:
+        return runs
+    name = name_of(objective)
+    values = sorted({run.values[name] for run in runs}, reverse=objective.direction == "higher")
+    ranks = {value: rank for rank, value in enumerate(values, 1)}
+    runs.sort(key=lambda run: ranks[run.values[name]])
+    return [replace(run, rank=ranks[run.values[name]], value=run.values[name]) for run in runs]
+
+
+def _metric_view(metric: Metric) -> CohortMetric:
+    return CohortMetric(name_of(metric), *metric, metric.direction)

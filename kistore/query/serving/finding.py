@@ -1,0 +1,88 @@
+"""Answering a serving query: the cohorts that hold a match."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kistore.cache.tables import COHORT, GROUP
+from kistore.errors import AmbiguousError, NotFoundError, suggestion
+from kistore.manifests import kinds
+from kistore.manifests.canonical import dig
+from kistore.query import refs
+from kistore.query.caveats import assumed_direction
+from kistore.query.serving.cohorts import cohort_run, cohort_view
+from kistore.query.serving.language import ServingQuery
+from kistore.query.serving.matching import matches
+from kistore.query.serving.runs import ServingRow, rows_in_cohort, serving_row
+from kistore.query.snapshot import Snapshot
+from kistore.results.serving import ServingResult
+
+_SERVING = (COHORT, kinds.SERVING_RUN)
+_ONLY_A_REF = re.compile(r"sha256:|https?://|[0-9a-f]{12,}$", re.IGNORECASE)
+
+
+def serving(snapshot: Snapshot, query: ServingQuery, limit: int | None = None) -> ServingResult:
+    candidates, words = _candidates(snapshot, query.words)
+    by_cohort: dict[str | None, list[ServingRow]] = defaultdict(list)
+    for run in candidates:
+        if not (words or query.filters) or matches(snapshot, run, words, query.filters):
+            by_cohort[run.cohort].append(run)
+    cohorts = [cohort_view(snapshot, key, runs, query) for key, runs in by_cohort.items() if key]
+    # Never by value: that would rank runs that are not comparable.
+    cohorts.sort(key=lambda c: (-len(c.runs), c.title, c.hardware, c.cohort_key))
+    return ServingResult(
+        total=len(cohorts),
+        objective=str(query.objective) if query.objective else None,
+        constraints=list(map(str, query.constraints)),
+        cohorts=cohorts[:limit],
+        unplaced=[cohort_run(snapshot, run, query) for run in by_cohort.get(None, ())],
+        hints=_hints([run for runs in by_cohort.values() for run in runs], query),
+    )
+
+
+def _candidates(snapshot: Snapshot, terms: Sequence[str]) -> tuple[list[ServingRow], list[str]]:
+    """The runs of the cohorts that the terms name, else all; and the terms that are only words."""
+    named: dict[str, ServingRow] = {}
+    words = []
+    for term in terms:
+        if (target := _target(snapshot, term)) is None:
+            words.append(term)
+            continue
+        key: str | None = target.digest
+        if target.kind == kinds.SERVING_RUN:
+            named[target.digest] = serving_row(snapshot, target.digest)
+            key = named[target.digest].cohort
+        named |= {run.digest: run for run in rows_in_cohort(snapshot, key or "")}
+    digests = sorted(named) or snapshot.tables.digests_of(kinds.SERVING_RUN)
+    return [named.get(digest) or serving_row(snapshot, digest) for digest in digests], words
+
+
+def _target(snapshot: Snapshot, term: str) -> refs.Target | None:
+    try:
+        target = refs.resolve(snapshot, term, _SERVING)
+    except NotFoundError as error:
+        is_prefix = isinstance(error, AmbiguousError) and term.lower() in error.candidates[0]
+        if is_prefix or _ONLY_A_REF.match(term):
+            raise
+        return None
+    if target.kind in _SERVING and target.is_stored:
+        return target
+    if _ONLY_A_REF.match(term) or target.kind in (kinds.RUN, GROUP):
+        raise NotFoundError(f'"{term}" names no serving run or cohort; try `kistore show`')
+    return None
+
+
+def _hints(runs: list[ServingRow], query: ServingQuery) -> list[str]:
+    reported = {metric.metric for run in runs for metric in run.values}
+    declared = {slo["metric"] for run in runs for slo in dig(run.workload, "slo") or ()}
+    asked = {constraint.goal.metric: reported | declared for constraint in query.constraints}
+    if query.objective:
+        asked[query.objective.metric] = reported
+    measured = sorted({metric for run in runs for metric in run.values})
+    assumed = dict.fromkeys(text for metric in measured for text in assumed_direction(metric))
+    return [*assumed] + [
+        f'no matching run reports "{metric}"'
+        + (suggestion(metric, known) or f"; they have {', '.join(sorted(known))}")
+        for metric, known in asked.items()
+        if known and metric not in known
+    ]

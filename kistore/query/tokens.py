@@ -1,0 +1,29 @@
+"""Cutting a query into its terms, for `search`, `resolve` and `serving` alike."""
+
+import re
+from typing import NamedTuple
+
+_HEAD = r"([A-Za-z][A-Za-z0-9_]*)(>=|<=|!=|==|[:=<>])"
+_TOKEN = re.compile(
+    rf'(?:{_HEAD})?"((?:[^"]|"")+)"(?!\S)|{_HEAD}(\[[\d, ]*\](?!\S)|(?![:/=<>])\S*)|\S+'
+)
+
+
+class Token(NamedTuple):
+    """`text` as typed. In gpu:"RTX 4090" they are gpu, : and RTX 4090; a word has only a value."""
+
+    text: str
+    name: str
+    sign: str
+    value: str
+
+
+def tokens(query: str) -> list[Token]:
+    text = query.encode(errors="surrogatepass").decode(errors="replace")
+    return list(map(_token, _TOKEN.finditer(text)))
+
+
+def _token(found: re.Match[str]) -> Token:
+    if found[3]:
+        return Token(found[0], found[1] or "", found[2] or "", found[3].replace('""', '"'))
+    return Token(found[0], *found.group(4, 5, 6)) if found[4] else Token(found[0], "", "", found[0])

@@ -1,0 +1,47 @@
+"""Runs side by side."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kistore.results.groups import Primary
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`values` has one entry for each run, in order: None where the field or its part is absent."""
+
+    field: str
+    values: list[Any]
+
+
+@dataclass(frozen=True)
+class ComparedRun:
+    """`ratio` says how many times better the run is than the first: below 1 is worse.
+
+    `no_ratio` says why it is None. `key` is the comparison or cohort key, and `missing` has the
+    roles of the parts that the store lacks. `metric_ratios` covers every metric of a serving run.
+    """
+
+    digest: str
+    kind: str
+    title: str
+    key: str | None
+    primary: Primary | None
+    comparable: bool
+    excluded: list[str]
+    missing: list[str]
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+    no_ratio: str | None = None
+    metric_ratios: dict[str, float | None] | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`comparable` holds if all the runs share one group, or one cohort."""
+
+    comparable: bool
+    runs: list[ComparedRun]
+    differences: list[Difference]
+    caveats: list[str]

@@ -1,0 +1,133 @@
+"""One object, with its references resolved."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+from kistore.manifests.canonical import Json
+from kistore.results.groups import Primary, Rival
+from kistore.results.trust import Attestation
+
+
+@dataclass(frozen=True)
+class Part:
+    """An object as another one refers to it. `spec` is None while the store lacks it."""
+
+    digest: str
+    kind: str
+    name: str
+    title: str
+    spec: Json | None
+
+
+@dataclass(frozen=True)
+class Source:
+    slug: str
+    name: str
+    url: str | None = None
+    license: str | None = None
+    attribution: str | None = None
+
+
+@dataclass(frozen=True)
+class Artifact:
+    digest: str
+    name: str
+    role: str | None
+    uri: str | None
+    size_bytes: int | None
+    stored: bool
+
+
+@dataclass(frozen=True)
+class RecordView:
+    """Any object. `manifest` is what is hashed; `commit` is the revision that was read."""
+
+    digest: str
+    kind: str
+    name: str
+    title: str
+    manifest: Json | None
+    description: str | None
+    labels: dict[str, str]
+    aliases: list[str]
+    notes: dict[str, str]
+    project: str | None
+    sources: list[Source]
+    published_at: str | None
+    parts: dict[str, Part]
+    missing: list[str]
+    artifacts: list[Artifact]
+    attestations: list[Attestation]
+    commit: str | None
+
+
+class RecordFields(TypedDict):
+    """Those of a RecordView, for the results that extend it."""
+
+    digest: str
+    kind: str
+    name: str
+    title: str
+    manifest: Json | None
+    description: str | None
+    labels: dict[str, str]
+    aliases: list[str]
+    notes: dict[str, str]
+    project: str | None
+    sources: list[Source]
+    published_at: str | None
+    parts: dict[str, Part]
+    missing: list[str]
+    artifacts: list[Artifact]
+    attestations: list[Attestation]
+    commit: str | None
+
+
+@dataclass(frozen=True)
+class RunView(RecordView):
+    """`group_size` counts ranked runs. `excluded` explains no rank; `caveats` qualify a rank."""
+
+    status: str
+    observed_at: str
+    stale: bool
+    primary: Primary | None
+    comparison_key: str | None
+    rank: int | None
+    group_size: int
+    source_native: bool
+    best: Rival | None
+    baseline: Rival | None
+    excluded: list[str]
+    evidence: str
+    evidence_reason: str
+    next_level: str | None
+    flags: list[str]
+    notices: list[str]
+    replacement: str | None
+    caveats: list[str]
+
+
+@dataclass(frozen=True)
+class ServingRunView(RecordView):
+    status: str
+    observed_at: str
+    stale: bool
+    cohort_key: str | None
+    excluded: list[str]
+    notices: list[str]
+    replacement: str | None
+
+
+@dataclass(frozen=True)
+class Citation:
+    """`text` is the citation in `format`; the other fields are what it was made from.
+
+    Where the store has no address, `permalink` is the bare path of the page, and `text` omits it.
+    """
+
+    digest: str
+    commit: str | None
+    permalink: str
+    accessed: str
+    format: str
+    text: str

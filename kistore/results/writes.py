@@ -1,0 +1,88 @@
+"""What commands that write report."""
+
+from dataclasses import dataclass
+
+from kistore.results.groups import Placing
+
+
+@dataclass(frozen=True)
+class ObjectId:
+    digest: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    item: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """All but `runs` are None where the runs were not ranked."""
+
+    runs: int
+    groups: int | None
+    first: int | None
+    excluded: int | None
+
+
+@dataclass(frozen=True)
+class AddResult:
+    """`missing_parts` is `missing` with the kind expected. `placings` is empty for many runs."""
+
+    added: list[ObjectId]
+    existing: list[ObjectId]
+    relabelled: list[str]
+    missing: list[str]
+    missing_parts: list[ObjectId]
+    skipped: list[Skipped]
+    commit: str | None
+    placings: list[Placing]
+    summary: RunSummary
+
+
+@dataclass(frozen=True)
+class SyncResult:
+    """`received` and `sent` count objects, receipts included. `commit` is HEAD afterwards."""
+
+    received: int
+    sent: int
+    remote: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class PackResult:
+    """`digest` is the sha256 of the file."""
+
+    path: str
+    digest: str
+    size_bytes: int
+    objects: int
+    subjects: list[str]
+
+
+@dataclass(frozen=True)
+class Written:
+    """One new object. `commit` is None if the store already said the same."""
+
+    digest: str
+    commit: str | None
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    path: str
+    format: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class SiteResult:
+    """`removed` counts the files of an earlier build that are no longer part of the site."""
+
+    path: str
+    files: int
+    removed: int
+    commit: str

@@ -1,1 +1,0 @@
-"""The store on disk: layout, git reads and commits, checks, and exchange."""

@@ -1,0 +1,58 @@
+"""Judging a set of files, and the references between them."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+
+from kistore.git.objects import Content
+from kistore.manifests import kinds, layout
+from kistore.manifests.validation import Record
+from kistore.results.verification import Fault, Verification, verdict
+from kistore.verify.inspection import fault, inspect
+
+
+class Audit:
+    """Collects what is wrong with files, and then with what they point at."""
+
+    def __init__(self) -> None:
+        self.objects = 0
+        self.faults: list[Fault] = []
+        self.missing: set[str] = set()
+        self._pointing: dict[tuple[kinds.Pointer, str], list[str]] = defaultdict(list)
+
+    def examine(self, path: str, mode: str, content: Content | None) -> Record | None:
+        found = inspect(path, mode, content)
+        if path not in layout.SUPPORT_FILES:
+            self.objects += 1
+        if isinstance(found, Fault):
+            self.faults.append(found)
+            return None
+        for reference in kinds.references(found.kind, found.spec) if found else ():
+            self._pointing[reference].append(path)
+        return found
+
+    def follow(self, holds: Callable[[str], bool]) -> None:
+        """Resolve the references seen so far. `holds` says if the store has a file at a path."""
+        for (pointer, target), paths in self._pointing.items():
+            for kind in _search_order(pointer.kinds):
+                if holds(layout.path_of(kind, target)):
+                    if kind not in pointer.kinds:
+                        message = kinds.wrong_kind(pointer, target, kind)
+                        self.faults += [fault("WRONG_KIND", path, message) for path in paths]
+                    break
+            else:
+                self.missing.add(target)
+        self._pointing.clear()
+
+    def absorb(self, other: "Audit") -> None:
+        self.objects += other.objects
+        self.faults += other.faults
+        self.missing |= other.missing
+
+    def result(self, tolerated: frozenset[str]) -> Verification:
+        return verdict(self.objects, self.faults, self.missing, tolerated)
+
+
+@cache
+def _search_order(expected: tuple[str, ...]) -> tuple[str, ...]:
+    return (*expected, *(kind for kind in kinds.KINDS if kind not in expected))

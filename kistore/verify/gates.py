@@ -1,0 +1,168 @@
+"""Checks of a change rather than of a store: what is staged, a range of commits, or a push."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from kistore.errors import StoreError, UsageError
+from kistore.git.objects import Change, Objects
+from kistore.git.plumbing import GitProgram
+from kistore.git.store_commit import check_format, commit_named, holds_store
+from kistore.manifests import layout
+from kistore.results.verification import Fault, Verification, verdict
+from kistore.verify.audit import Audit
+from kistore.verify.inspection import git_command
+from kistore.verify.policies import policy_faults
+from kistore.verify.removals import lost_files, removals_in
+
+# A new object may be of a kind that we do not know, but may not break a schema that we do.
+_LET_THROUGH = frozenset({"UNKNOWN_KIND"})
+
+
+class Gate:
+    def __init__(self, objects: Objects) -> None:
+        self._objects, self._repo = objects, objects.repo
+        self._count = 0
+        self._missing: set[str] = set()
+        self.faults: list[Fault] = []
+
+    def tree(self, records: str, parents: Sequence[str], commit: str | None = None) -> None:
+        """`records` must keep each parent's intact files, and what none of them has be valid."""
+        objects = self._objects
+        stores = [parent for parent in parents if holds_store(objects, parent)]
+        if not stores and not holds_store(objects, records):
+            return
+        check_format(objects, records)
+        bases = stores or [self._repo.empty_tree]
+        differences = [list(objects.changes(base, records)) for base in bases]
+        fresh = set.intersection(*({c.path for c in changes if c.new} for changes in differences))
+        found = self._examined(records, bases[0], [c for c in differences[0] if c.path in fresh])
+        lost = [fault for changes in differences for fault in lost_files(objects, changes, records)]
+        reported = {fault.path for fault in found}
+        found += [fault for fault in lost if fault.path not in reported]
+        where = f"in commit {commit[:12]}, " if commit else ""
+        self.faults += [replace(fault, message=where + fault.message) for fault in found]
+
+    def _examined(self, records: str, base: str, changes: list[Change]) -> list[Fault]:
+        objects = self._objects
+        objects.prefetch(base, records)
+        audit = Audit()
+        for change, content in objects.with_contents(changes):
+            assert change.new
+            audit.examine(change.path, change.new.mode, content)
+        audit.follow(lambda path: objects.lookup(records, path) is not None)
+        self._count += audit.objects
+        self._missing |= audit.missing
+        return audit.faults
+
+    def commits(self, revisions: Sequence[str]) -> None:
+        shallow = self._repo.shallow_commits()
+        for line in self._repo.run("rev-list", "--parents", *revisions, "--").splitlines():
+            commit, *parents = line.split()
+            if commit in shallow:
+                raise StoreError(
+                    f"this clone is shallow and lacks the parents of {commit[:12]}, so it cannot "
+                    "tell what that commit removed: run `git fetch --unshallow`"
+                )
+            records = self._objects.records_at(commit)
+            self.tree(records, [self._objects.records_at(parent) for parent in parents], commit)
+
+    def arrivals(self, tip: str, known: str | None, base: str | None) -> None:
+        """What `tip` has and `known` lacks, by net effect: a fault since mended does not count."""
+        objects = self._objects
+        records, have, shared = map(objects.records_at, (tip, known, base))
+        check_format(objects, records)
+        if holds_store(objects, records):
+            changes = [
+                change
+                for change in objects.changes(have, records)
+                if change.new and change.new != objects.lookup(shared, change.path)
+            ]
+            self.faults += self._examined(records, have, changes)
+        reported = {fault.path for fault in self.faults}
+        taken = removals_in(objects, [tip, f"^{known}"] if known else [tip])
+        self.faults += [f for f in lost_files(objects, taken, records) if f.path not in reported]
+
+    def result(self, tolerated: frozenset[str]) -> Verification:
+        return verdict(self._count, self.faults, self._missing, tolerated)
+
+
+def verify_staged(objects: Objects, tree: str, *, strict: bool = False) -> Verification:
+    repo, gate = objects.repo, Gate(objects)
+    merging = repo.git_dir / "MERGE_HEAD"
+    parents = [repo.resolve("HEAD"), *(merging.read_text().split() if merging.exists() else ())]
+    staged, before = objects.records_in(tree), list(map(objects.records_at, parents))
+    gate.tree(staged, before)
+    # A merge that forks the chain has to be committed before it can be healed.
+    gate.faults += policy_faults(objects, staged, before, forks=False)
+    result = gate.result(frozenset() if strict else _LET_THROUGH)
+
+    def undoing(fault: Fault) -> str | None:
+        path = fault.path.removeprefix(f"{layout.ROOT}/")
+        if fault.code == "POLICY_ROOTS":
+            return None
+        for parent in filter(None, parents):
+            if objects.lookup(objects.records_at(parent), path):
+                return git_command(f"checkout {parent[:12]}", fault.path)
+        return git_command("rm -f", fault.path)
+
+    return replace(result, faults=[replace(fault, fix=undoing(fault)) for fault in result.faults])
+
+
+def verify_range(objects: Objects, span: str, *, strict: bool = False) -> Verification:
+    if not (found := re.fullmatch(r"(.*?)\.\.(?!\.)(.*)", span)) or "..." in span:
+        raise UsageError(f'a range is A..B, as in origin/main..HEAD (found "{span}")')
+    revisions = [commit_named(objects, found[2] or "HEAD")]
+    if not _is_null(found[1]):
+        revisions.append(f"^{commit_named(objects, found[1] or 'HEAD')}")
+    gate = Gate(objects)
+    gate.commits(revisions)
+    tip, *before = (objects.records_at(commit.removeprefix("^")) for commit in revisions)
+    gate.faults += policy_faults(objects, tip, before, forks=True)
+    return gate.result(frozenset() if strict else _LET_THROUGH)
+
+
+def verify_push(objects: Objects, updates: Iterable[str]) -> Verification:
+    """`updates` are the lines that git gives a pre-receive hook."""
+    repo, gate, tips = objects.repo, Gate(objects), []
+    rewritable = (repo.ask("config", "--get-all", "kistore.rewritable") or "").split()
+    moves = [line.split() for line in updates if line.strip()]
+    for old, new, ref in moves:
+        before = None if _is_null(old) else repo.resolve(old)
+        after = None if _is_null(new) else repo.resolve(new)
+        if after:
+            tips.append(after)
+            known = [objects.records_at(commit) for commit in (before, repo.resolve("HEAD"))]
+            gate.faults += policy_faults(objects, objects.records_at(after), known, forks=True)
+        is_guarded = not any(fnmatchcase(ref, pattern) for pattern in rewritable)
+        if before and is_guarded and holds_store(objects, objects.records_at(before)):
+            gate.faults += _rewrites(objects, ref, before, after, [move[2] for move in moves])
+    if tips:
+        gate.commits([*tips, "--not", "--all"])
+    return gate.result(_LET_THROUGH)
+
+
+def _rewrites(
+    objects: Objects, ref: str, before: str, after: str | None, moving: list[str]
+) -> list[Fault]:
+    repo = objects.repo
+    if after:
+        if GitProgram(repo).is_ancestor(before, after):
+            return []
+        return [Fault("REWRITE", ref, "history may not be rewritten", "kistore sync")]
+    # Deleting a branch is fine once another that stays has its commits, or HEAD has its records.
+    holders = repo.run("for-each-ref", "--format=%(refname)", "--contains", before, "refs/heads")
+    is_kept = bool(set(holders.split()) - set(moving))
+    if not is_kept and repo.branch() not in moving:
+        main = objects.records_at(repo.resolve("HEAD"))
+        is_kept = not list(
+            lost_files(objects, objects.changes(objects.records_at(before), main), main)
+        )
+    if is_kept and ref != repo.branch():
+        return []
+    return [Fault("REWRITE", ref, "deleting it would lose records", "merge it first")]
+
+
+def _is_null(oid: str) -> bool:
+    return len(oid) >= 40 and not oid.strip("0")

@@ -1,0 +1,51 @@
+"""The policy chain of a tree, read without the cache, for `verify`, the gates and `sync`."""
+
+from kistore.git.objects import TREE, Objects
+from kistore.git.pin import read_pin
+from kistore.manifests import kinds, layout
+from kistore.manifests.validation import Record
+from kistore.results.verification import Code, Fault
+from kistore.trust.chain import Chain, Trust
+from kistore.trust.statements import read_statement
+from kistore.verify.inspection import fault, inspect
+
+_FOLDER = layout.FOLDERS[kinds.POLICY]
+
+
+def chain_in(objects: Objects, records: str) -> Chain:
+    folder = objects.entries(records).get(_FOLDER)
+    if folder is None or folder.mode != TREE:
+        return Chain([])
+    files = objects.with_contents(objects.changes(objects.repo.empty_tree, folder.oid))
+    found = (inspect(f"{_FOLDER}/{c.path}", c.new.mode, content) for c, content in files if c.new)
+    return Chain(read_statement(record.data) for record in found if isinstance(record, Record))
+
+
+def trouble_fault(trust: Trust) -> list[Fault]:
+    codes: dict[str, Code] = {
+        "forked": "POLICY_FORK",
+        "rollback": "POLICY_ROLLBACK",
+        "ambiguous": "POLICY_ROOTS",
+    }
+    return [fault(codes[trust.state], _FOLDER, trust.trouble or "")] if trust.state in codes else []
+
+
+def inert_faults(chain: Chain, trust: Trust) -> dict[str, Fault]:
+    return {
+        digest: fault("POLICY_INERT", layout.path_of(kinds.POLICY, digest), f"has no say: {why}")
+        for digest, why in chain.inert(trust).items()
+    }
+
+
+def policy_faults(objects: Objects, records: str, before: list[str], *, forks: bool) -> list[Fault]:
+    """Each policy that the trees `before` lack must count. With `forks`, none may remain."""
+    chain = chain_in(objects, records)
+    if not chain.nodes:
+        return []
+    trust = chain.trust(read_pin(objects.repo), is_head=False)
+    known = {digest for tree in before for digest in chain_in(objects, tree).first_copy}
+    found = [fault for digest, fault in inert_faults(chain, trust).items() if digest not in known]
+    is_news = not known.issuperset(chain.first_copy)
+    return found + (
+        trouble_fault(trust) if forks or (is_news and trust.state == "ambiguous") else []
+    )

@@ -1,0 +1,60 @@
+"""Append-only, checked against history: every commit keeps each intact file of each parent."""
+
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+
+from kistore.git.objects import RAW_DIFF, Change, Objects, parse_changes
+from kistore.git.repository import GitError
+from kistore.manifests import layout
+from kistore.results.verification import Fault
+from kistore.verify.inspection import fault, home_of, inspect
+
+
+def lost_files(objects: Objects, changes: Iterable[Change], records: str) -> Iterator[Fault]:
+    """The intact files that `changes` took away and the tree `records` does not hold."""
+    for path, old, _ in changes:
+        if old is None or not old.is_file:
+            continue
+        now = objects.lookup(records, path)
+        if now and now.is_file and now.oid == old.oid:
+            continue
+        if path in layout.SUPPORT_FILES:
+            if now is None and objects.content(old.oid).data == layout.SUPPORT_FILES[path]:
+                yield fault("REMOVED", path, "was removed, and every store needs it")
+            continue
+        content = objects.content(old.oid)
+        if content.digest != layout.named_digest(path):
+            continue  # Dropping a damaged or stray file is a repair.
+        verdict = inspect(path, old.mode, content)
+        if isinstance(verdict, Fault) and verdict.code == "MISPLACED":
+            moved = objects.lookup(records, home_of(content))
+            if moved and moved.oid == old.oid:
+                continue
+        verb = "changed" if now else "removed"
+        yield fault("REMOVED", path, f"was {verb}, and an intact record is never {verb}")
+
+
+def removals_in(objects: Objects, revisions: Sequence[str]) -> set[Change]:
+    """What any of those commits removed or rewrote in records/, against any of its parents."""
+    listing = ("rev-list", *revisions, "--")
+    difference = (*RAW_DIFF, "--stdin", "-m", "--diff-filter=DMT", f"--relative={layout.ROOT}/")
+    with objects.repo.start(*listing, stdin=subprocess.DEVNULL) as commits:
+        with objects.repo.output("diff-tree", *difference, stdin=commits.stdout) as stream:
+            found = set(parse_changes(stream))
+        said = commits.communicate()[1]
+    if commits.returncode:
+        raise GitError(listing, said)
+    return found
+
+
+def last_intact(objects: Objects, path: str) -> str | None:
+    """The newest commit in which the file at `path` was what its name says."""
+    log = ("--literal-pathspecs", "log", "--full-history", "--format=%H %P", "-n50", "HEAD", "--")
+    for commit in (objects.repo.ask(*log, f"{layout.ROOT}/{path}") or "").split():
+        entry = objects.lookup(objects.records_at(commit), path)
+        if entry and entry.is_file:
+            content = objects.content(entry.oid)
+            is_support = content.data == layout.SUPPORT_FILES.get(path, False)
+            if is_support or content.digest == layout.named_digest(path):
+                return commit
+    return None

@@ -1,0 +1,74 @@
+"""What several pages need of one commit, worked out once."""
+
+from collections import defaultdict
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from kistore.errors import NotFoundError
+from kistore.manifests import kinds
+from kistore.query.records import project_title, run_view, view_of
+from kistore.query.refs import Target
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import Standings
+from kistore.results.records import RecordView
+from kistore.web.addresses import address
+
+_GROUPS_KEPT = 64
+
+
+class Link(NamedTuple):
+    address: str
+    title: str
+    detail: str = ""
+
+
+class Project(NamedTuple):
+    """`owned` are the digests of its implementations and serving stacks."""
+
+    name: str
+    owned: list[str]
+
+
+class SiteData:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.standings = lru_cache(_GROUPS_KEPT)(self._standings)
+        # A record's page, JSON and badge are made one after another.
+        self.view = lru_cache(1)(self._view)
+
+    def _standings(self, group: int) -> Standings:
+        return Standings(self.snapshot, self.snapshot.tables.group(group))
+
+    def _view(self, kind: str, digest: str) -> RecordView:
+        if kind == kinds.RUN and (run := self.snapshot.tables.run(digest)):
+            return run_view(self.standings(run.grp), run)
+        is_artifact = kind == kinds.ARTIFACT and self.snapshot.has_artifact(digest)
+        if not is_artifact and self.snapshot.kind(digest) != kind:
+            raise NotFoundError(f"this store has no {kinds.noun(kind)} {digest}")
+        return view_of(self.snapshot, Target(kind, digest))
+
+    def link(self, digest: str, detail: str = "") -> Link:
+        kind = self.snapshot.kind(digest) or ""
+        return Link(address(kind, digest), self.snapshot.title(digest, kind), detail)
+
+    @cached_property
+    def projects(self) -> dict[str, Project]:
+        """By address, in the order of their names."""
+        snapshot, owned = self.snapshot, defaultdict(list)
+        candidates = set(snapshot.tables.measured_implementations())
+        candidates.update(
+            snapshot.tables.digests_of(kinds.IMPLEMENTATION),
+            snapshot.tables.digests_of(kinds.STACK),
+        )
+        for digest in sorted(candidates):
+            if name := project_title(snapshot, digest):
+                owned[name].append(digest)
+        return {address("Project", name): Project(name, owned[name]) for name in sorted(owned)}
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return self.snapshot.tables.source_slugs()
+
+    @cached_property
+    def cohorts(self) -> list[str]:
+        return self.snapshot.tables.cohort_keys()
