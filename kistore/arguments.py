@@ -31,7 +31,7 @@ def checking_arguments(cls: type[R]) -> type[R]:
         member = getattr_static(cls, name)
         if isinstance(member, staticmethod | classmethod) and not name.startswith("_"):
             setattr(cls, name, type(member)(_checking(member.__func__)))
-        elif isfunction(member) and not name.startswith("_"):
+        elif isfunction(member) and (name == "__init__" or not name.startswith("_")):
             setattr(cls, name, _checking(member))
     return cls
 

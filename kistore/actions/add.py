@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from kistore.actions.add_warnings import warnings_for
 from kistore.actions.open_store import OpenStore
 from kistore.errors import InputError
 from kistore.formats.batch import Batch
@@ -16,14 +17,12 @@ from kistore.manifests.labels import corrected, current_label, news
 from kistore.manifests.receipts import write_receipts
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
-from kistore.ranking.measurement import STATED
 from kistore.results.groups import Placing
 from kistore.results.writes import AddResult, ObjectId, RunSummary
 from kistore.text.words import counted
 
 MOST_PLACED = 20
 _MOST_SUMMED = 20_000
-_MOST_UNITS_NAMED = 5
 
 
 @dataclass
@@ -69,7 +68,7 @@ def add_batch(
             f"kept the earlier labels of {counted(plan.overruled, 'object')}; "
             "--relabel replaces them"
         )
-    for warning in (*batch.warnings, _about_direction(batch)):
+    for warning in warnings_for(store, batch, made):
         store.warn(warning)
     store.warn_if_on_no_branch(made)
     runs = batch.digests(kinds.RUN)
@@ -87,17 +86,6 @@ def add_batch(
         commit=made,
         placings=placings,
         summary=summary,
-    )
-
-
-def _about_direction(batch: Batch) -> str | None:
-    if not batch.undirected:
-        return None
-    units = ", ".join(f'"{unit}"' for unit in sorted(batch.undirected)[:_MOST_UNITS_NAMED])
-    return (
-        f"nothing says which way is better in {units}, so lower is assumed. Say which with "
-        "--direction lower or --direction higher; in a manifest, end the metric's name in "
-        f"{' or '.join(STATED.values())}"
     )
 
 

@@ -15,6 +15,7 @@ from kistore.manifests.canonical import Json, present, short
 from kistore.manifests.limits import CLAIM_TOO_LARGE, MAX_CLAIM_RUNS
 from kistore.manifests.naming import default_name, fitted
 from kistore.query import refs
+from kistore.query.caveats import directed_twin
 from kistore.query.claims import flaw
 from kistore.query.groups import groups_of
 from kistore.query.series import series_of
@@ -67,8 +68,12 @@ def _chosen(
     theirs = _named(snapshot, baseline_refs, _CONTENDERS)
     claimed: list[RunRow] = []
     baseline: list[RunRow] = []
-    bare, mixed = [], []
-    for group in snapshot.tables.groups_among(_reached(snapshot, ours)):
+    bare, mixed, undirected = [], [], []
+    reached = _reached(snapshot, ours)
+    for group in snapshot.tables.groups_among(reached):
+        if (twin := directed_twin(snapshot, group)) and twin.id in reached:
+            undirected.append(group)
+            continue
         sides = _sides(snapshot, group, ours, theirs)
         if not sides[0]:
             bare.append(group)
@@ -88,7 +93,11 @@ def _chosen(
         "baseline": [run.digest for run in baseline],
         "aggregation": "geomean",
     }
-    told = (("left out, as only the baseline ran", bare), ("implementations share a median", mixed))
+    told = (
+        ("left out, as only the baseline ran", bare),
+        ("left out, as other runs of the benchmark state its direction", undirected),
+        ("implementations share a median", mixed),
+    )
     return spec, [
         f"{what} in {counted(len(groups), 'group')}, first {group_title(snapshot, groups[0])}"
         for what, groups in told

@@ -12,8 +12,11 @@ from kistore.formats.pack import Pack, decode, encode
 from kistore.git.objects import FILE
 from kistore.manifests import kinds, layout
 from kistore.manifests.canonical import dig, digest_of
+from kistore.manifests.labels import RELABELLED
+from kistore.manifests.naming import fitted
 from kistore.manifests.receipts import write_receipts
 from kistore.query import refs
+from kistore.query.caveats import relabels_of
 from kistore.query.claims import runs_of
 from kistore.query.files import PackFiles
 from kistore.query.groups import groups_of
@@ -45,6 +48,10 @@ def gather(snapshot: Snapshot, references: Sequence[str]) -> Pack:
         if (data := snapshot.files.artifact(digest)) is not None:
             files[layout.path_of(kinds.ARTIFACT, digest)] = data
     labels = {digest: label for digest in members if (label := snapshot.label(digest))}
+    for digest in snapshot.tables.relabelled_among(labels):
+        if changes := relabels_of(snapshot, digest):
+            notes = labels[digest].get("notes", {}) | {RELABELLED: fitted("; ".join(changes), 500)}
+            labels[digest] = labels[digest] | {"notes": notes}
     return Pack(snapshot.commit or "", subjects, files, labels)
 
 

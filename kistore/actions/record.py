@@ -1,6 +1,7 @@
 """Timings from a kernel author's own code, as a result."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from kistore.actions.add import add_batch
@@ -28,10 +29,7 @@ def recorded(
         raise InputError(f'statistic: must be median, mean or minimum (found "{statistic}")')
     if not (operation and implementation):
         raise InputError("the operation and the implementation each need a name")
-    try:
-        samples = [float(timing) for timing in timings]
-    except (TypeError, ValueError, OverflowError):
-        raise InputError("timings: must be a list of numbers") from None
+    samples = _numbers(timings)
     if not isinstance(shapes, Mapping):
         raise InputError('shapes: must be a mapping, such as {"x": (4096, 1024), "dtype": "bf16"}')
     parameters: dict[str, Any] = {}
@@ -41,6 +39,8 @@ def recorded(
         )
         value = getattr(value, "shape", value)  # A tensor stands for its shape.
         is_shape = isinstance(value, tuple | list) and all(type(size) is int for size in value)
+        if " at 0x" in str(value):  # Its address would make each run an operation of its own.
+            raise InputError(f"shapes: {name} must be a number, text or a shape (found {value!r})")
         sizes = {f"{name}_{axis}": size for axis, size in enumerate(value)} if is_shape else {}
         fresh = sizes or {str(name): value}
         if clash := fresh.keys() & parameters.keys():
@@ -56,6 +56,15 @@ def recorded(
         statistic=statistic,
         samples=samples,
     )
+
+
+def _numbers(timings: Iterable[float]) -> list[float]:
+    """NumPy's and PyTorch's numbers will do. Text, and a mapping's keys, only look like numbers."""
+    with suppress(TypeError, ValueError, OverflowError):
+        given = [None] if isinstance(timings, bytes | Mapping) else list(timings)
+        if not any(isinstance(timing, str | bool | None) for timing in given):
+            return [float(timing) for timing in given]  # type: ignore[arg-type]
+    raise InputError("timings: must be a list of numbers")
 
 
 def record(store: OpenStore, result: Result, options: Mapping[str, Any]) -> RunView:

@@ -98,6 +98,7 @@ class Indexer:
         many("INSERT INTO receipts VALUES (?, ?, ?, ?)", rows.receipts)
         many("INSERT INTO entries VALUES (?, ?, ?)", rows.entries)
         many("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", rows.terms)
+        many("INSERT OR IGNORE INTO relabelled VALUES (?)", zip(rows.relabelled))
         self._touch(entry[0] for entry in rows.entries)
         if not self._is_first_build:
             self._find_relabelled(f"WHERE digest {AMONG}", as_list(e[0] for e in rows.entries))

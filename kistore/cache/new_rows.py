@@ -12,7 +12,7 @@ from kistore.manifests import kinds, layout
 from kistore.manifests.canonical import Json, dig
 from kistore.manifests.files import is_hosted, raw_files_in
 from kistore.manifests.instants import moment
-from kistore.manifests.labels import NOTICE_FIELDS
+from kistore.manifests.labels import NOTICE_FIELDS, RELABELLED
 from kistore.manifests.validation import Record
 from kistore.ranking.measurement import NO_METRIC, primary_of
 from kistore.results.verification import Fault
@@ -40,6 +40,7 @@ class Rows:
     signed: list[Row] = field(default_factory=list)
     receipts: list[Row] = field(default_factory=list)
     entries: list[Row] = field(default_factory=list)
+    relabelled: list[str] = field(default_factory=list)
     terms: list[Row] = field(default_factory=list)
 
     def add(self, path: str, entry: Entry, content: Content | None) -> None:
@@ -108,6 +109,8 @@ class Rows:
                 self.terms.append(("name", alias.lower(), subject, receipt))
             if dig(entry, "labels", "role") == "baseline":
                 self.terms.append(("role", "baseline", subject, receipt))
+            if RELABELLED in entry.get("notes", ()):
+                self.relabelled.append(subject)
             if not entry.keys().isdisjoint(NOTICE_FIELDS):
                 self.terms.append(("notice", "", subject, receipt))
 

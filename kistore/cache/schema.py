@@ -75,7 +75,7 @@ CREATE TABLE entries (
     PRIMARY KEY (digest, receipt)
 ) WITHOUT ROWID;
 
--- What has had more than one entry, and so may have been relabelled.
+-- What may have been relabelled: it has had more than one entry, or a pack says so.
 CREATE TABLE relabelled (digest TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- Ways to find a digest by its label. An entry may have been replaced, so a hit is a candidate.

@@ -130,8 +130,14 @@ def json_at(source: Input, text: str, start: int, origin: Origin | None = None) 
         return _Decoder().decode(text, start, origin or Origin(source.name))
     except json.JSONDecodeError as error:
         where = f"at line {error.lineno}, column {error.colno}"
-        cause = "it ends too early" if error.pos >= len(text.rstrip()) else error.msg
+        cause = "it ends too early" if error.pos >= len(text.rstrip()) else _cause(error)
         raise source.refuse(f"not valid JSON, {where}: {cause}") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    if error.doc[error.pos] == "\n":
+        return "a line breaks inside quotation marks, as when text was wrapped"
+    return error.msg
 
 
 def _after_space(text: str, position: int) -> int:

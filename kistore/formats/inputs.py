@@ -152,6 +152,8 @@ def open_input(name: str) -> Input:
             return Input(name, Path(name)) if Path(name).is_file() else _piped(name, file)
     except OSError as error:
         raise unreadable(name, error) from None
+    except ValueError as error:
+        raise FileError(name, f"is no file name: {error}") from None
 
 
 def _piped(name: str, pipe: IO[bytes]) -> Input:

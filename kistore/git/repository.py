@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NoReturn, Self
 
-from kistore.errors import StoreError
+from kistore.errors import StoreError, UsageError
 
 # Set by git for its hooks. They must not lead a command aimed at another repository astray.
 _PATH_VARIABLES = (
@@ -82,6 +82,8 @@ class Git:
                 env={**self.env, **(env or {})},
                 **(pipes | options),
             )
+        except ValueError as error:
+            raise UsageError(f"git cannot be given this text: {error}") from None
         except FileNotFoundError:
             if not self.directory.is_dir():
                 raise StoreError(f"{self.directory} is not a folder") from None

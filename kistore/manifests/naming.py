@@ -10,6 +10,8 @@ from kistore.manifests.spellings import folded
 
 # The version of a revision that was measured in a checkout with edits on top of its commit.
 UNCOMMITTED = "with uncommitted changes"
+# Revisions form a series only within a project, so they get this one if theirs has no name.
+UNNAMED_PROJECT = "unnamed"
 
 
 def slug(text: str, limit: int = 200) -> str:

@@ -38,7 +38,35 @@ class StoredUnit(NamedTuple):
 _DECIMAL = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 _PREFIXES = _DECIMAL | {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 _NONE = {"": 1.0}
+_SMALL = {"": 1, "k": 1e3, "m": 1e-3, "u": 1e-6}
 _SECOND = 10**9
+# A token keeps no slash, so it_ms is a rate only because iterations are counted. cpu_ms is not one.
+_COUNTED = (
+    "iterations iteration iters iter it",
+    "elements element elems elem",
+    "requests request reqs req",
+    "queries query",
+    "tokens token toks tok",
+    "images image imgs img",
+    "messages message msgs msg",
+    "transactions transaction txns txn",
+    "batches batch",
+    *(
+        f"{one}s {one}"
+        for one in [
+            "call",
+            "item",
+            "sample",
+            "frame",
+            "pixel",
+            "row",
+            "record",
+            "event",
+            "packet",
+            "step",
+        ]
+    ),
+)
 
 # Tokens, prefixes, dimension, size, direction, and the symbol where it is not the token.
 _TABLE: list[tuple[str, dict[str, float], str, float, Direction | None, str]] = [
@@ -56,6 +84,9 @@ _TABLE: list[tuple[str, dict[str, float], str, float, Direction | None, str]] = 
     ("instruction instructions insns", _DECIMAL, "instructions", 1, "lower", ""),
     ("alloc allocs allocation allocations mallocs", _NONE, "allocations", 1, "lower", ""),
     ("op", _DECIMAL, "operations", 1, None, ""),
+    *((names, _DECIMAL, names.split()[0], 1, None, "") for names in _COUNTED),
+    ("j", _SMALL, "energy", 1, None, "J"),
+    ("w", _SMALL, "power", 1, None, "W"),
     ("flop", _DECIMAL, "flop", 1, None, "FLOP"),
     ("bps", _PREFIXES, "bits/time", 1 / _SECOND, "higher", "bit/s"),
     ("flops", _DECIMAL, "flop/time", 1 / _SECOND, "higher", "FLOPS"),
@@ -80,11 +111,8 @@ _UNITS = {
     for name in names.split()
     for prefix, scale in prefixes.items()
 }
-# A token keeps no slash, so ops_ms is a rate only because ops are counted. cpu_ms is not one.
-_COUNTED = re.compile(
-    r"[kmg]?(op|it|iter|iteration|call|item|element|elem|req|request|query|queries|tok|token|sample"
-    r"|image|img|frame|pixel|row|record|event|msg|message|packet|txn|transaction|step|batch)s?"
-)
+# So many a second may well be bad news.
+_UNWANTED = re.compile(r"(error|failure|fault|drop|dollar)s?|miss(es)?|retries|usd|eur")
 
 # The times that a manifest's duration may be given in.
 NANOSECONDS_IN = {name: int(_UNITS[name].size) for name in ("ns", "us", "ms", "s")}
@@ -95,7 +123,7 @@ def _is_time(word: str) -> bool:
 
 
 def _is_amount(word: str) -> bool:
-    return bool(_COUNTED.fullmatch(word)) or (word in _UNITS and _UNITS[word].direction != "higher")
+    return word in _UNITS and (_UNITS[word].direction != "higher" or word.endswith("ops"))
 
 
 @lru_cache(1024)
@@ -139,7 +167,7 @@ def _rate(top: list[str], time: str, further: list[str]) -> Unit:
     return Unit(
         "/".join([amount.dimension, TIME, *others]),
         amount.size / _UNITS[time].size,
-        "higher",
+        None if any(map(_UNWANTED.fullmatch, top)) else "higher",
         "/".join([amount.symbol, "s" if _UNITS[time].size == _SECOND else time, *others]),
     )
 
@@ -159,6 +187,7 @@ _METRICS = {
 def stored_unit(text: str) -> StoredUnit:
     """From a unit as people write it. Times become nanoseconds; anything else keeps its size."""
     spelled = unicodedata.normalize("NFKC", text).strip().replace("×", "x").replace("\u03bc", "u")
+    spelled = spelled.replace("$", "usd").replace("€", "eur")
     # Only their case tells bits from bytes, and a token has none.
     spelled = re.sub(r"\b([KMGTP]i?)b\b", r"\1bit", spelled)
     spelled = re.sub(r"\b([kKMGTP]i?B(?=ps|PS)|B(?=ps))..\b", r"\1/s", spelled)
@@ -176,7 +205,10 @@ def stored_unit(text: str) -> StoredUnit:
     rate = _PER_TIME.fullmatch(word)
     if rate and rate[2] in ("s", "sec", "second"):
         size = _size(rate[1])
-        return StoredUnit(f"{size or token(rate[1])}_per_s", "bandwidth" if size else "throughput")
+        name = f"{size or token(rate[1])}_per_s"
+        # The metric's name would settle a direction that the unit leaves open.
+        usual = "throughput" if unit_of(name).direction else ANY_METRIC
+        return StoredUnit(name, "bandwidth" if size else usual)
     if word in _METRICS:
         return StoredUnit(word, _METRICS[word])
     if word == "%":

@@ -10,6 +10,8 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig
 from kistore.manifests.labels import current_label
 from kistore.manifests.naming import UNCOMMITTED
+from kistore.manifests.units import Direction
+from kistore.query.caveats import directed_twin
 from kistore.query.series import owner_of, series_of
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.measurement import metric_from_key
@@ -141,6 +143,10 @@ class Baselines:
         if benchmark.revision is None:
             return revision is None and run.digest in self.added
         return same_revision(revision, benchmark.revision)
+
+    def direction(self, benchmark: Benchmark) -> Direction:
+        """One job that forgets --direction must not turn the gate round."""
+        return (directed_twin(self.snapshot, benchmark.group) or benchmark.group).direction
 
     def is_accepted(self, benchmark: Benchmark) -> bool:
         return any(run.digest in self.accepted for run in benchmark.runs)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests import kinds
 from kistore.manifests.canonical import short
-from kistore.manifests.labels import RANK_AT_SOURCE, project_of, relabel_in, role_of
+from kistore.manifests.labels import RANK_AT_SOURCE, RELABELLED, project_of, relabel_in, role_of
 from kistore.manifests.units import unit_of
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.measurement import Metric, metric_from_key
@@ -14,7 +14,26 @@ _MOST_RELABELS = 5
 
 
 def group_caveats(snapshot: Snapshot, group: GroupRow) -> list[str]:
-    return [*assumed_direction(metric_from_key(group.metric)), *_relabels(snapshot, group)]
+    found = assumed_direction(metric_from_key(group.metric))
+    if twin := directed_twin(snapshot, group):
+        found = [
+            f"Lower is assumed to be better here, but other runs of this benchmark, which are "
+            f"ranked apart, state that {twin.direction} is."
+        ]
+    return [*found, *relabels_in(snapshot, group)]
+
+
+def directed_twin(snapshot: Snapshot, group: GroupRow) -> GroupRow | None:
+    """For a group whose direction is assumed, the one that differs only in stating it."""
+    own = metric_from_key(group.metric)
+    if own is None or not own.is_direction_assumed:
+        return None
+    for other in snapshot.tables.groups_of(kinds.WORKLOAD, group.workload):
+        metric = metric_from_key(other.metric)
+        is_here = (other.protocol, other.environment) == (group.protocol, group.environment)
+        if is_here and metric and not metric.is_direction_assumed and metric.factor_to(own):
+            return other
+    return None
 
 
 def assumed_direction(metric: Metric | None) -> list[str]:
@@ -24,33 +43,44 @@ def assumed_direction(metric: Metric | None) -> list[str]:
     return [f'Lower is assumed to be better: nothing states the direction of "{unit}".']
 
 
-def partial_rank(snapshot: Snapshot, group: GroupRow, run: RunRow, rank: int) -> list[str]:
+def partial_rank(
+    snapshot: Snapshot, group: GroupRow, run: RunRow, rank: int, size: int
+) -> list[str]:
     """A run that came without its parts, or ranks otherwise at its source, has rivals elsewhere."""
     parts = (run.implementation, group.workload, group.protocol, group.environment)
-    stated = snapshot.label(run.digest).get("notes", {}).get(RANK_AT_SOURCE, str(rank))
-    if stated == str(rank) and all(map(snapshot.stored, parts)):
+    stated = snapshot.label(run.digest).get("notes", {}).get(RANK_AT_SOURCE)
+    differs = stated not in (None, str(rank))
+    if not (differs or (stated and size == 1)) and all(map(snapshot.stored, parts)):
         return []
-    elsewhere = "" if stated == str(rank) else f"; the page that it came from gives rank {stated}"
+    elsewhere = f"; the page that it came from gives rank {stated}" if differs else ""
     return [f"The rank counts only the runs in this store{elsewhere}."]
 
 
-def _relabels(snapshot: Snapshot, group: GroupRow) -> list[str]:
+def relabels_of(snapshot: Snapshot, implementation: str) -> list[str]:
     """Labels are anyone's to change, and these two decide what a run is measured against."""
-    changed: dict[tuple[str, str], list[str]] = defaultdict(list)
+    entries, found = snapshot.entries(implementation), []
+    if (role := relabel_in(entries, role_of)) and "baseline" in (role.was, role.now):
+        how = "as" if role.now == "baseline" else "as no longer"
+        found.append(f"{how} the baseline, in {_place(snapshot, role.receipt)}")
+    if project := relabel_in(entries, project_of):
+        was = f"from project {project.was} " if project.was else ""
+        now = f"to project {project.now or 'none'}"
+        found.append(f"{was}{now}, in {_place(snapshot, project.receipt)}")
+    carried = snapshot.label(implementation).get("notes", {}).get(RELABELLED)
+    return found or ([carried] if carried else [])
+
+
+def relabels_in(snapshot: Snapshot, group: GroupRow) -> list[str]:
+    changed: dict[str, list[str]] = defaultdict(list)
     for digest in snapshot.tables.relabelled_in(group.id):
-        entries, title = snapshot.entries(digest), snapshot.title(digest, kinds.IMPLEMENTATION)
-        if (role := relabel_in(entries, role_of)) and "baseline" in (role.was, role.now):
-            how = "as" if role.now == "baseline" else "as no longer"
-            changed[f"{how} the baseline", role.receipt].append(title)
-        if project := relabel_in(entries, project_of):
-            was = f"from project {project.was} " if project.was else ""
-            changed[f"{was}to project {project.now or 'none'}", project.receipt].append(title)
-    found = [
-        f"{_named(titles)} relabelled {how}, in {_place(snapshot, receipt)}."
-        for (how, receipt), titles in list(changed.items())[:_MOST_RELABELS]
+        for how in relabels_of(snapshot, digest):
+            changed[how].append(snapshot.title(digest, kinds.IMPLEMENTATION))
+    found = [f"{_named(titles)} relabelled {how}." for how, titles in changed.items()]
+    rest = len(found) - _MOST_RELABELS
+    return [
+        *found[:_MOST_RELABELS],
+        *([f"{rest:,} more relabels are not listed."] if rest > 0 else []),
     ]
-    rest = len(changed) - len(found)
-    return found + ([f"{rest:,} more relabels are not listed."] if rest else [])
 
 
 def _named(titles: list[str]) -> str:

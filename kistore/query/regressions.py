@@ -11,7 +11,7 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, short
 from kistore.manifests.labels import current_label, project_of, role_of
 from kistore.query.baselines import Baselines, Benchmark, is_measured, same_revision
-from kistore.query.caveats import assumed_direction
+from kistore.query.caveats import assumed_direction, directed_twin, relabels_in
 from kistore.query.comparison import differing
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import run_title
@@ -45,14 +45,19 @@ def check_result(
         found["unchanged"],
         _vanished(baselines, benchmarks),
         _relabels(baselines),
-        sorted(
-            {
-                text
-                for benchmark in benchmarks
-                for text in assumed_direction(metric_from_key(benchmark.group.metric))
-            }
-        ),
+        _caveats(baselines, benchmarks, {view.digest for view in found["no_baseline"]}),
     )
+
+
+def _caveats(baselines: Baselines, benchmarks: list[Benchmark], unjudged: set[str]) -> list[str]:
+    snapshot, found = baselines.snapshot, set()
+    for group in {benchmark.group for benchmark in benchmarks}:
+        if not directed_twin(snapshot, group):
+            found.update(assumed_direction(metric_from_key(group.metric)))
+    # A relabel from before the check starts may be why there is no baseline.
+    for group in {b.group for b in benchmarks if b.run.digest in unjudged}:
+        found.update(relabels_in(snapshot, group))
+    return sorted(found)
 
 
 def _judged(
@@ -70,7 +75,7 @@ def _judged(
         else:
             measured.append((benchmark, _view(baselines, benchmark, before)))
             sides = _readings(before), _readings(benchmark.runs)
-            trials.append(Trial(*sides, benchmark.group.direction))
+            trials.append(Trial(*sides, baselines.direction(benchmark)))
     for (benchmark, view), outcome in zip(measured, judge_suite(trials, threshold), strict=True):
         verdict, typical, _, change, noise = outcome
         yield benchmark, verdict, replace(view, baseline_value=typical, change=change, noise=noise)
@@ -93,7 +98,7 @@ def _view(baselines: Baselines, benchmark: Benchmark, before: list[RunRow]) -> C
         runs=[other.digest for other in benchmark.runs],
         value=median(other.value for other in benchmark.runs) if run.status == "passed" else None,
         unit=metric.unit if metric else None,
-        direction=group.direction,
+        direction=baselines.direction(benchmark._replace(group=group)),
         baseline=(named if named and named in before else before[-1]).digest if before else None,
         baseline_value=median(other.value for other in before) if before else None,
         baseline_runs=len(before),

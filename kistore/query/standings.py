@@ -104,7 +104,11 @@ class Standings:
 
     def caveats_of(self, run: RunRow) -> list[str]:
         rank = self.ranks.get(run.digest)
-        return [*partial_rank(self.snapshot, self.group, run, rank), *self.caveats] if rank else []
+        return (
+            [*partial_rank(self.snapshot, self.group, run, rank, len(self.eligible)), *self.caveats]
+            if rank
+            else []
+        )
 
 
 def primary_view(group: GroupRow, run: RunRow) -> Primary | None:

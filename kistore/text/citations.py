@@ -9,7 +9,7 @@ from urllib.parse import quote
 from kistore.errors import UsageError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, hex_of, present, short
-from kistore.manifests.naming import axes_text
+from kistore.manifests.naming import UNNAMED_PROJECT, axes_text
 from kistore.results.claims import ClaimView
 from kistore.results.records import Citation, RecordView, RunView, ServingRunView
 from kistore.text.claim_tables import summary
@@ -50,7 +50,8 @@ def citation(view: RecordView, address: str | None, format: str = "text") -> Cit
 
 
 def _facts(view: RecordView) -> _Facts:
-    reporters = ", ".join(source.name for source in view.sources) or view.project
+    project = None if view.project == UNNAMED_PROJECT else view.project
+    reporters = ", ".join(source.name for source in view.sources) or project
     title, sentences, issued = view.title, [], view.published_at
     if isinstance(view, RunView | ServingRunView):
         issued = view.observed_at

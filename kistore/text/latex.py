@@ -40,10 +40,11 @@ _LETTERS = dict(
     zip("ßæÆœŒøØłŁ\u0131", ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L", "i"], strict=True)
 )
 _MATH = {"−": "-", "→": r"\to", "≤": r"\leq", "≥": r"\geq", "≠": r"\neq", "≈": r"\approx"}
+_MATH |= {"∞": r"\infty", "√": r"\surd", "\u2044": "/"}
 _ACCENTS = dict(
     zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
-        "`'^~=u.\"rHvdc",
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0326\u0327",
+        "`'^~=u.\"rHvdcc",
         strict=True,
     )
 )
@@ -75,6 +76,9 @@ def _character(character: str) -> str:
     if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"{{\\{_ACCENTS[marks[0]]}{{{base}}}}}"
     if (simpler := unicodedata.normalize("NFKC", character)) != character:
-        return "".join(map(_character, simpler))
+        raised = {"<super>": "textsuperscript", "<sub>": "textsubscript"}
+        command = raised.get(unicodedata.decomposition(character).partition(" ")[0])
+        written = "".join(map(_character, simpler))
+        return f"\\{command}{{{written}}}" if command else written
     # No standard font has it. Its number keeps two such names apart, where a blank would not.
     return f"{{[}}U+{ord(character):04X}{{]}}"

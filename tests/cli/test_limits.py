@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kistore import UsageError
+from kistore import InputError, KistoreError, Store, UsageError
 from tests.support import KISTORE, RUN_1, bundle, table
 
 
@@ -75,3 +75,20 @@ def test_a_reader_that_stops_early_is_no_error(store, command):
         capture_output=True,
     )
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("timings", [{1: 5.0}, "123", b"abc", [True], ["1"]], ids=repr)
+def test_timings_that_only_look_like_numbers_are_refused(store, timings):
+    with pytest.raises(InputError, match="list of numbers"):
+        store.record("op", {}, "mine", timings, unit="ms", hardware="H100")
+
+
+def test_no_argument_ends_in_a_bare_python_error(store):
+    for call in (
+        lambda: Store(5),
+        lambda: store.add("a\0b"),
+        lambda: store.rank(at="a\0b"),
+        lambda: store.record("op", {"x": object()}, "mine", [1], unit="ms", hardware="H100"),
+    ):
+        with pytest.raises(KistoreError):
+            call()

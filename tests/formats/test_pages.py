@@ -1,5 +1,6 @@
 """Run pages as people save them, and bundles with text round them."""
 
+import base64
 import html
 import json
 import quopri
@@ -58,7 +59,10 @@ def as_one_file():
     )
 
 
+EDITED = as_text(bundle=BUNDLE.replace("12700000", "12600000"))
 SAVED = {
+    "mail.eml": b"Subject: Look\nMIME-Version: 1.0\nContent-Transfer-Encoding: base64\n\n"
+    + base64.encodebytes(as_text().encode()),
     "copied.txt": as_text().encode(),
     "on-lines.txt": as_text("\n").encode(),
     "windows.txt": as_text("\t").replace("\n", "\r\n").encode("utf-16"),
@@ -117,11 +121,15 @@ def test_a_bundle_with_text_round_it(text):
         (as_html().replace("12700000", "12600000"), "prints the digest"),
         (as_text(digest=EXPECTED[3]["protocol"]), "prints the digest"),
         (f"digest: {EXPECTED[0]['run']}\n{BUNDLE}", "prints the digest"),
+        (re.sub("(?m)^(sha256.*)…", r"`\1?`", EDITED), "prints the digest"),
+        (" ".join(EDITED.split()), "prints the digest"),
+        (as_text(bundle=BUNDLE.replace('"', "”")), "curly"),
+        (as_text(bundle=BUNDLE.replace("forward ", "forward\n")), "wrapped"),
         (as_text(bundle=BUNDLE[:-40]), "not valid JSON"),
         (as_text(bundle=BUNDLE[40:]), "only a part of a manifest"),
         (as_text(bundle=""), "Show manifest"),
     ],
-    ids=["value", "value in html", "other digest", "pasted", "no end", "no start", "not opened"],
+    ids=lambda value: value if len(value) < 40 else "",
 )
 def test_a_page_that_is_not_whole_and_true_is_refused(store, text, cause):
     Path("page.txt").write_text(text)
@@ -148,3 +156,9 @@ def test_the_five_saved_pages_give_the_published_digests_and_ranks(store):
     assert (first.project, first.sources[0].name) == ("PyTorch", "KernelBench baseline timings")
     assert (first.sources[0].license, first.baseline.title) == ("MIT", "PyTorch eager")
     assert_sound(store)
+
+
+def test_a_page_whose_labels_cannot_be_found_says_so(store):
+    Path("page.md").write_text(" ".join(as_text().split()))
+    assert "could not find the page's titles and source" in cli(store, "add", "page.md").err
+    assert "gives rank 2" in store.cite(RUN).text

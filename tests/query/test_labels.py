@@ -178,3 +178,33 @@ def test_sources_that_differ_only_in_other_scripts_stay_apart(store):
     for source in sources:
         page = Path("site/sources", source.slug, "index.html").read_text()
         assert (source.name in page, names[source.name] in page) == (True, True)
+
+
+def test_a_pack_keeps_word_of_a_relabel(store, tmp_path):
+    file = table(("op", "mine", 1, 1, ""), ("op", "torch", 2, 1, ""), ("op", "slow", 9, 1, ""))
+    store.add(file, baseline="torch")
+    (mine, *_) = store.add(file, baseline="slow", relabel=True).placings
+    store.pack(mine.digest, output="p.kipack")
+    other = Store.init(tmp_path / "other")
+    other.add("p.kipack")
+    assert len(mine.caveats) == 2
+    assert Store.verify_pack("p.kipack").subjects[0].caveats == mine.caveats
+    assert other.show(mine.digest).caveats == mine.caveats
+
+
+def test_check_names_an_earlier_relabel_that_left_no_baseline(store):
+    old = table(("sort", "mine", 100, 1, "v1"))
+    store.add(old, project="a")
+    commit = store.add(old, project="b", relabel=True).commit
+    store.add(table(("sort", "mine", 200, 2, "v2")), project="a")
+    assert f"to project b, in commit {commit[:8]}" in cli(store, "check", "--since", "HEAD~1").words
+
+
+def test_add_warns_of_a_retraction_that_does_not_count_here(store, tmp_path):
+    source = Store.init(tmp_path / "source")
+    run = add(source)
+    source.retract(run, reason="wrong", key=ssh_key(tmp_path, "theirs"))
+    source.export("catalog.jsonl", format="catalog")
+    store.trust_init("me", key=ssh_key(tmp_path, "mine"))
+    for path in (source.path / "records", "catalog.jsonl"):
+        assert f"see `kistore show {run[7:19]}`" in cli(store, "add", path).err

@@ -6,8 +6,20 @@ import shlex
 import pytest
 
 from kistore import Store, UsageError
+from kistore.query.search.filters import FILTERS
 from kistore.query.search.language import joined, parse
-from tests.support import add, bundle, cli, clone, commit_all, digest_in, file_of, git, ssh_key
+from tests.support import (
+    ROOT,
+    add,
+    bundle,
+    cli,
+    clone,
+    commit_all,
+    digest_in,
+    file_of,
+    git,
+    ssh_key,
+)
 
 PIP = {"buildVariants": [{"name": "wheel", "install": {"kind": "pip", "package": "k; rm x"}}]}
 LOGS = {"logs": {"uri": "https://example.invalid/log", "digest": "sha256:" + "0" * 64}}
@@ -255,3 +267,9 @@ def test_resolve_gives_the_nearest_workloads(store):
         ["fp32"],
     ]
     assert "shape is [64]; you asked for [60]" in cli(store, "resolve", "shape:[60]").out
+
+
+def test_every_filter_is_in_help_and_in_the_docs():
+    said, page = cli(None, "search", "--help").words, (ROOT / "docs/search.md").read_text()
+    for name in FILTERS:
+        assert (f" {name}" in said, f"`{name}:" in page) == (True, True), name

@@ -35,6 +35,8 @@ def test_known_units_rank_their_own_way(store):
         ((100, "qps"), (50, "qps")),
         ((1.2, "GB/s"), (600, "MB/s")),
         ((1, "ops/ms"), (500, "ops/sec")),
+        ((1, "Melem/s"), (500, "Kelem/s")),
+        ((8, "iter/sec"), (4, "it/s")),
         ((1, "GiB/s"), (512, "MiBps")),
     ],
 )
@@ -104,3 +106,30 @@ def test_a_stored_time_of_zero_or_less_never_wins(store):
         [digest_in(wrong[0])],
         [],
     )
+
+
+@pytest.mark.parametrize("unit", ["errors/s", "$/h", "cache misses/sec"])
+def test_a_rate_of_something_unwanted_is_not_taken_for_good_news(store, unit):
+    files = [table(("job", "m", 5 * day, day, f"v{day}"), unit=unit) for day in (1, 2)]
+    assert "--direction" in cli(store, "add", files[0]).err
+    store.add(files[1], direction="lower")
+    assert [found.change for found in store.check("HEAD~1").regressions] == [1]
+
+
+def test_a_job_that_forgets_the_direction_does_not_turn_the_gate(store):
+    store.add(table(("quality", "m", 90, 1, "v1"), unit="score"), direction="higher")
+    store.add(table(("quality", "m", 45, 2, "v2"), unit="score"))
+    result = store.check("HEAD~1")
+    assert ([(c.change, c.direction) for c in result.regressions], result.caveats) == (
+        [(0.5, "higher")],
+        [],
+    )
+
+
+def test_results_added_again_with_their_direction_count_once(store):
+    file = table(("quality", "a", 90, 1, ""), ("quality", "b", 45, 1, ""), unit="%")
+    store.add(file)
+    store.add(file, direction="higher")
+    assert "state that higher is" in cli(store, "rank").words
+    claim = store.show(store.claim("a", baseline="b").digest)
+    assert (claim.figure, len(claim.rows)) == (2, 1)

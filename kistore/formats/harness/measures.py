@@ -55,8 +55,10 @@ def measures_of(result: Result, unit: StoredUnit, direction: Direction | None) -
     values = (summary(samples) if samples else {}) | stated
     if statistic not in values:
         raise Unmeasured(f"it has no {statistic}")
-    if not _is_usable(values[statistic]) or min([values[statistic], *samples]) < 0:
-        raise Unmeasured(f"its {statistic} is {values[statistic]}, or a sample is negative")
+    if min(samples, default=0) < 0:
+        raise Unmeasured("a sample is negative")
+    if not _is_usable(values[statistic]) or values[statistic] < 0:
+        raise Unmeasured(f"its {statistic} is {values[statistic]}")
     if values[statistic] == 0 and is_time(unit.name):
         raise Unmeasured("its time is 0, so it was not measured or was rounded away")
     dropped = [f"{metric} {name}" for name, value in values.items() if not _is_usable(value)]

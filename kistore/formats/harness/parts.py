@@ -11,7 +11,7 @@ from kistore.formats.harness.result import Machine, Result
 from kistore.formats.options import Options
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, present
-from kistore.manifests.naming import fitted, loses_letters, slug, token
+from kistore.manifests.naming import UNNAMED_PROJECT, fitted, loses_letters, slug, token
 
 if TYPE_CHECKING:
     from kistore.formats.this_machine import Probed
@@ -115,8 +115,7 @@ def _described(contender: Contender, options: Options) -> _Described:
     name, revision = contender.name, _revision(contender, options.repository)
     symbol = f"{name} [{specs.settings_text(options.config)}]" if options.config else name
     at = " ".join(filter(None, [revision.get("commit", "")[:7], revision.get("version")]))
-    # Revisions form a series only within a project, so they get one even if it has no name.
-    project = contender.project or ("unnamed" if at else None)
+    project = contender.project or (UNNAMED_PROJECT if at else None)
     label = present(
         name=slug(name),
         aliases=[fitted(name, 200)] if loses_letters(name) else None,

@@ -17,7 +17,7 @@ from kistore.manifests.canonical import Json, present
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
 from kistore.manifests.naming import fitted, token
 from kistore.manifests.units import stored_unit
-from kistore.ranking.measurement import Metric
+from kistore.ranking.measurement import STATED, Metric
 
 # --by takes these also of a format that names its implementations itself.
 _WORDS_FOR_IMPLEMENTATION = ("provider", "implementation", "command")
@@ -67,7 +67,7 @@ class Runs:
         if wanted and not any(metric.direction == wanted for metric in self._seen_metrics):
             self._batch.warnings.append(
                 f"--direction {wanted} changed nothing: it applies only to a harness's results in "
-                "a unit whose direction is unknown"
+                f"a unit whose direction is unknown. To overrule a unit, end the metric in {STATED[wanted]}"
             )
 
     def _refuse_unstated(self, result: Result) -> None:

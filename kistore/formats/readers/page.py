@@ -20,7 +20,8 @@ _YAML = re.compile(rf"(?:\s*(?:#.*|%.*|---)\n)*\s*(?:-\s+)*(?:\{{|(?:{_NAMES}):\
 _HTML = re.compile(
     r"\s*(<!--.*?-->\s*)*<(!doctype|html|head|body|meta|div|main|pre)\b", re.I | re.S
 )
-_ONE_FILE_ARCHIVE = re.compile(r"From: <Saved by Blink>|MIME-Version:")
+# A page saved as one file, or a mail.
+_MIME = re.compile(r"(?:[\w-]+: .*\n(?:[ \t].*\n)*)*MIME-Version:", re.IGNORECASE)
 
 # A page prints each name hard against its value, and a browser may wrap either.
 _FACTS = ("implementation", "project", "revision", "workload", "comparison key", "source")
@@ -30,11 +31,14 @@ _IDENTITY = re.compile(
     + r"(?:external id|sha256:)",
     re.MULTILINE | re.DOTALL,
 )
-_KEY = re.compile(r"(?:comparison|cohort) key\s*sha256:")
+_KEY = re.compile(r"(?:comparison|cohort) key\W*sha256:")
+# A page cuts its run's digest to 23 digits, and any other to 16. A whole one stands alone.
 _PRINTED = re.compile(
-    r"(?:^ *(?:(?:run )?digest:?\s*)?|KernelIndex run \S+ )(sha256:\w+)(?=…|\.|(?:Copy)? *$)",
+    r"(sha256:[0-9a-f]{17,63})(?![0-9a-f])"
+    r"|(?:^\W*(?:(?:run )?digest\W*)?|KernelIndex run \S+ )(sha256:[0-9a-f]{6,})(?=\.|\W*$)",
     re.MULTILINE | re.IGNORECASE,
 )
+_RANK = re.compile(r"Rank\s+(\d+)\s+in\s+its\s+comparison\s+group")
 _LINK = r"(?: ?<([^<>]+)>)?"
 _FOOT = re.compile(
     rf"Published (\d{{4}}-\d\d-\d\d) · ([^·<]+?){_LINK}(?: · ([^·]+?))? ?All results for (.+?) ?→"
@@ -50,7 +54,7 @@ class _Found(NamedTuple):
 def matches(source: Input) -> bool:
     """Whether its start has markup, or a manifest and words outside it."""
     head = _unindented(source.head)
-    if _HTML.match(head) or _ONE_FILE_ARCHIVE.match(head) or _IDENTITY.search(head):
+    if _HTML.match(head) or _MIME.match(source.head.replace("\r", "")) or _IDENTITY.search(head):
         return True
     if not ('"apiVersion"' in head and (opening := _OPENING.search(head))):
         return False
@@ -67,15 +71,29 @@ def read(source: Input, importer: Importer) -> None:
         found.attached = importer.batch.attached
         read_document(document, origin, found)
         identity = _IDENTITY.search(before)
-        _refuse_other_digest(source, found, f"{before}\n{after}", is_run_page=bool(identity))
-        if identity and "run" in document:
-            _take_labels(found, document["run"]["spec"], identity, before, after, origin)
+        is_run_page = bool(identity or _RANK.search(before)) and "run" in document
+        printed = ["".join(one) for one in _PRINTED.findall(_KEY.sub("", f"{before}\n{after}"))]
+        _refuse_other_digest(source, found, printed, is_run_page=is_run_page)
+        if is_run_page:
+            rank = _RANK.search(before)
+            of_run = present(
+                notes=rank and {RANK_AT_SOURCE: rank[1]}, retraction=_retraction(before)
+            )
+            found.label_all(found.digests(kinds.RUN), of_run, origin)
+        if is_run_page and identity:
+            _take_labels(found, document["run"]["spec"], identity, after, origin)
+        lacking = {"digest to check the run against": printed, "titles and source": identity}
+        importer.batch.warnings += [
+            f"{source.name}: could not find the page's {what}; save it again as text or HTML"
+            for what, is_found in lacking.items()
+            if is_run_page and not is_found
+        ]
         importer.batch.absorb(found)
 
 
 def _visible_text(source: Input) -> str:
     text = source.text()
-    if _ONE_FILE_ARCHIVE.match(text):
+    if _MIME.match(text):
         from email import message_from_string, policy
 
         body = message_from_string(text, policy=policy.default).get_body(("html", "plain"))
@@ -99,6 +117,11 @@ def _documents(source: Input, text: str) -> Iterator[_Found]:
         document, position = json_at(source, text, opening.start())
         documents.append(document)
     between.append(text[position:])
+    if not documents and "apiVersion" in text:
+        raise source.refuse(
+            "its manifest is no longer JSON, as happens where quotation marks are made curly; "
+            "save the page again as text or HTML"
+        )
     if not documents:
         raise source.refuse(
             'holds no manifest. On a run\'s page, open "Show manifest" before you copy or save it'
@@ -108,11 +131,12 @@ def _documents(source: Input, text: str) -> Iterator[_Found]:
     return map(_Found, documents, between, between[1:])
 
 
-def _refuse_other_digest(source: Input, found: Batch, text: str, *, is_run_page: bool) -> None:
+def _refuse_other_digest(
+    source: Input, found: Batch, printed: list[str], *, is_run_page: bool
+) -> None:
     """Other text may print the digest of any object in the bundle, or that it points at."""
     runs = found.digests(kinds.RUN, kinds.SERVING_RUN)
     known = runs if is_run_page else [*runs, *found.items, *(to for to, _ in found.references)]
-    printed = _PRINTED.findall(_KEY.sub("", text))
     if known and printed and not any(d.startswith(p.lower()) for d in known for p in printed):
         raise source.refuse(
             f"prints the digest {printed[0]}, but its manifest has the digest {known[0]}; "
@@ -121,10 +145,10 @@ def _refuse_other_digest(source: Input, found: Batch, text: str, *, is_run_page:
 
 
 def _take_labels(
-    batch: Batch, run: Json, identity: re.Match[str], before: str, after: str, origin: Origin
+    batch: Batch, run: Json, identity: re.Match[str], after: str, origin: Origin
 ) -> None:
     implementation, project, _, workload, _, source = map(_one_line, identity.groups())
-    head, foot = _one_line(before), _FOOT.search(_one_line(after))
+    foot = _FOOT.search(_one_line(after))
     published, _, url, licence, operation = foot.groups() if foot else [None] * 5
     credit = present(
         slug=dig(run, "sourceNative", "source") or own_slug(source, 100),
@@ -133,13 +157,8 @@ def _take_labels(
         url=url.replace(" ", "") if url and url.startswith("https://") else None,
     )
     batch.label_all(list(batch.items), {"sources": [credit]}, origin)
-    rank = re.search(r"Rank (\d+) in its comparison group", head)
-    of_run = present(
-        publishedAt=published and f"{published}T00:00:00Z",
-        notes=rank and {RANK_AT_SOURCE: rank[1]},
-        retraction=_retraction(before),
-    )
-    batch.label_all(batch.digests(kinds.RUN), of_run, origin)
+    if published:
+        batch.label_all(batch.digests(kinds.RUN), {"publishedAt": f"{published}T00:00:00Z"}, origin)
     # The page has neither of these parts, so their labels wait for them.
     titled = {"title": fitted(implementation, 200), "project": fitted(project, 200)}
     batch.label(run["implementationDigest"], titled, origin)

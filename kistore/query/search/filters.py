@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kistore.cache.rows import RunRow
+from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig
-from kistore.manifests.kinds import ENVIRONMENT, IMPLEMENTATION, OPERATION, WORKLOAD
 from kistore.manifests.spellings import STATUSES
 from kistore.query.search import values
 from kistore.query.search.deployment import license_terms
@@ -78,7 +78,7 @@ FILTERS = {
     "gpu": Filter(
         "H100",
         values.PRODUCT,
-        {ENVIRONMENT: _product},
+        {kinds.ENVIRONMENT: _product},
         other_names=("hardware", "cpu"),
         has_spaces=True,
         has_numbers=True,
@@ -86,53 +86,55 @@ FILTERS = {
     "arch": Filter(
         "sm_90",
         values.ARCHITECTURE,
-        {ENVIRONMENT: lambda spec: [spec["hardware"]["architecture"]]},
+        {kinds.ENVIRONMENT: lambda spec: [spec["hardware"]["architecture"]]},
         other_names=("architecture",),
     ),
     "dtype": Filter(
         "bf16",
         values.DTYPE,
         {
-            OPERATION: lambda spec: _of_arguments(spec, "dtype"),
-            WORKLOAD: lambda spec: _of_tensors(spec, "dtype"),
+            kinds.OPERATION: lambda spec: _of_arguments(spec, "dtype"),
+            kinds.WORKLOAD: lambda spec: _of_tensors(spec, "dtype"),
         },
     ),
-    "shape": Filter("[2048,4096]", values.SHAPE, {WORKLOAD: lambda s: _of_tensors(s, "shape")}),
+    "shape": Filter(
+        "[2048,4096]", values.SHAPE, {kinds.WORKLOAD: lambda s: _of_tensors(s, "shape")}
+    ),
     "layout": Filter(
         "row_major",
         values.NAME,
         {
-            OPERATION: lambda spec: _of_arguments(spec, "layout"),
-            IMPLEMENTATION: lambda spec: spec["support"].get("layouts", ()),
+            kinds.OPERATION: lambda spec: _of_arguments(spec, "layout"),
+            kinds.IMPLEMENTATION: lambda spec: spec["support"].get("layouts", ()),
         },
     ),
-    "family": Filter("rmsnorm", values.NAME, {OPERATION: lambda spec: [spec["family"]]}),
+    "family": Filter("rmsnorm", values.NAME, {kinds.OPERATION: lambda spec: [spec["family"]]}),
     "model": Filter("llama-3.1-8b", values.PRODUCT, of_label=_models, has_spaces=True),
-    "framework": Filter("pytorch", values.SOFTWARE, {ENVIRONMENT: _frameworks}),
+    "framework": Filter("pytorch", values.SOFTWARE, {kinds.ENVIRONMENT: _frameworks}),
     "language": Filter(
         "triton",
         values.SOFTWARE,
-        {IMPLEMENTATION: lambda spec: [spec["callable"]["language"]]},
+        {kinds.IMPLEMENTATION: lambda spec: [spec["callable"]["language"]]},
         other_names=("lang",),
     ),
     "cuda": Filter(
         "12.4",
         values.VERSION,
-        {ENVIRONMENT: lambda spec: [spec["software"].get("cudaToolkit")]},
+        {kinds.ENVIRONMENT: lambda spec: [spec["software"].get("cudaToolkit")]},
         relations=_ORDERED,
         has_numbers=True,
     ),
     "project": Filter(
         "flashinfer",
         values.NAME,
-        {IMPLEMENTATION: _repository_names},
+        {kinds.IMPLEMENTATION: _repository_names},
         of_label=lambda label: [label.get("project")],
         has_spaces=True,
     ),
     "license": Filter(
         "permissive",
         values.LICENSE,
-        {IMPLEMENTATION: lambda spec: sorted(license_terms(spec))},
+        {kinds.IMPLEMENTATION: lambda spec: sorted(license_terms(spec))},
         other_names=("licence",),
         has_spaces=True,
     ),
