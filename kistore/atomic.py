@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from boltons.fileutils import atomic_save
-
 
 @contextmanager
 def atomic_write(path: Path, mode: int | None = None) -> Iterator[IO[bytes]]:
+    from boltons.fileutils import atomic_save
+
     # A name of its own, so that neither a rival nor a killed writer is in the way.
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:

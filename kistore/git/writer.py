@@ -55,10 +55,15 @@ class Writer:
         self._scratch = self.repo.scratch_dir
         self.trees = TreeWriter(objects)
 
+    def _head(self) -> str | None:
+        """Asked of the reader that is running already, which saves a process."""
+        found = self.objects.find("HEAD")
+        return found[0] if found else None
+
     def commit(self, plan: Callable[[str | None], Draft]) -> str | None:
         """Commit what `plan` asks for on top of HEAD, which it is given. None if nothing."""
         for _ in range(_ATTEMPTS):
-            head = self.repo.resolve("HEAD")
+            head = self._head()
             draft = plan(head)
             if not draft.files:
                 return None
@@ -75,7 +80,7 @@ class Writer:
 
     def stage(self, draft: Draft) -> None:
         """Put the files in the checkout and the index, for the user's own commit."""
-        head = self.repo.resolve("HEAD")
+        head = self._head()
         tree = self._tree(head, draft, self.trees.stamp(draft.message))
         self._check_out(head, tree, None, "")
 
@@ -111,7 +116,7 @@ class Writer:
     def _check_out(self, head: str | None, tree: str, commit: str | None, reason: str) -> None:
         # The index stays locked until the ref has moved, so no `git commit` can come between.
         with index_lock(self.repo, self._scratch, self._lock) as index:
-            if self.repo.resolve("HEAD") != head and commit:
+            if self._head() != head and commit:
                 raise HeadMoved
             old = self.objects.tree_of(head)
             changes = list(self.objects.changes(old, tree))
@@ -173,7 +178,7 @@ class Writer:
                 *DURABLE, *patient, *command, pass_fds=[self._lock], start_new_session=True
             )
         except GitError:
-            if self.repo.resolve("HEAD") != head:
+            if self._head() != head:
                 raise HeadMoved from None
             # It is empty, so nothing proves it ours, and git does not name it.
             if (lock := self.repo.common_dir / "reftable/tables.list.lock").exists():

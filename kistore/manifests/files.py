@@ -14,7 +14,7 @@ class _Slot(NamedTuple):
     digest_field: str = "digest"
 
 
-_ADDRESS = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+:", re.IGNORECASE)
+_ADDRESS = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+:")
 _SLOTS = (
     _Slot(("timing", "rawSamples"), "samples"),
     _Slot(("evidence", "rawSamples"), "samples"),
@@ -41,7 +41,7 @@ def raw_files_in(run: Json) -> list[Json]:
 
 def is_hosted(file: Json) -> bool:
     """Whether it has an address of its own. If not, it exists only as an artifact of a store."""
-    return bool(_ADDRESS.match(file.get("uri", "")))
+    return bool(_ADDRESS.match(file.get("uri", "").lower()))
 
 
 def with_file_digests(document: Any, attached: Mapping[str, str]) -> Any:

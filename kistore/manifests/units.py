@@ -112,7 +112,7 @@ _UNITS = {
     for prefix, scale in prefixes.items()
 }
 # So many a second may well be bad news.
-_UNWANTED = re.compile(r"(error|failure|fault|drop|dollar)s?|miss(es)?|retries|usd|eur")
+_UNWANTED = "error errors failure failures fault faults drops miss misses retries usd dollars eur"
 
 # The times that a manifest's duration may be given in.
 NANOSECONDS_IN = {name: int(_UNITS[name].size) for name in ("ns", "us", "ms", "s")}
@@ -167,13 +167,11 @@ def _rate(top: list[str], time: str, further: list[str]) -> Unit:
     return Unit(
         "/".join([amount.dimension, TIME, *others]),
         amount.size / _UNITS[time].size,
-        None if any(map(_UNWANTED.fullmatch, top)) else "higher",
+        None if set(top) & set(_UNWANTED.split()) else "higher",
         "/".join([amount.symbol, "s" if _UNITS[time].size == _SECOND else time, *others]),
     )
 
 
-_PER_TIME = re.compile(r"(.+?)(?: ?/ ?|[ _]per[ _])([a-z]+)")
-_PER_CALL = re.compile(r"(.+?) ?/ ?(?:op|iter|iteration|call)")
 _METRICS = {
     "x": "speedup",
     "gbps": "bandwidth",
@@ -194,7 +192,7 @@ def stored_unit(text: str) -> StoredUnit:
     if bits := re.fullmatch(r"([kKMGT])b(?:it)?/s", spelled):
         return StoredUnit(f"{bits[1].lower()}bps", "bandwidth")
     word = spelled.lower()
-    if per_call := _PER_CALL.fullmatch(word):
+    if per_call := re.fullmatch(r"(.+?) ?/ ?(?:op|iter|iteration|call)", word):
         word = per_call[1]
     if _is_time(word) and not word.startswith("day"):
         return StoredUnit("ns", "latency", _UNITS[word].size)
@@ -202,7 +200,7 @@ def stored_unit(text: str) -> StoredUnit:
         return StoredUnit(f"{flops[1]}flops", "throughput")
     if size := _size(word):
         return StoredUnit(size, "memory")
-    rate = _PER_TIME.fullmatch(word)
+    rate = re.fullmatch(r"(.+?)(?: ?/ ?|[ _]per[ _])([a-z]+)", word)
     if rate and rate[2] in ("s", "sec", "second"):
         size = _size(rate[1])
         name = f"{size or token(rate[1])}_per_s"

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from statistics import geometric_mean, median_high, median_low
 
 from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests.canonical import Json, dig, short
@@ -38,7 +37,9 @@ def flaw(run: RunRow) -> str | None:
 
 
 def claim_view(snapshot: Snapshot, common: RecordFields) -> ClaimView:
-    snapshot, spec = snapshot, dig(common["manifest"], "spec")
+    from statistics import geometric_mean  # Which is slow to load, and only a claim needs.
+
+    spec = dig(common["manifest"], "spec")
     runs = {digest: run for digest in runs_of(spec) if (run := snapshot.tables.run(digest))}
     missing = [digest for digest in runs_of(spec) if digest not in runs]
     claimed, baseline = (
@@ -94,10 +95,10 @@ def _row(
 
 
 def _side(snapshot: Snapshot, runs: list[RunRow]) -> ClaimSide:
-    values = [] if any(map(flaw, runs)) else [run.value for run in runs]
+    values = [] if any(map(flaw, runs)) else sorted(run.value for run in runs)
     titles = sorted({contender_title(snapshot, run) for run in runs})
     # Halved before they are summed, so that no finite values give an infinite median.
-    value = median_low(values) / 2 + median_high(values) / 2 if values else None
+    value = values[(len(values) - 1) // 2] / 2 + values[len(values) // 2] / 2 if values else None
     return ClaimSide([run.digest for run in runs], titles, value)
 
 

@@ -38,7 +38,7 @@ def only_group(snapshot: Snapshot, ref: str) -> GroupRow:
 
 
 def history_of(snapshot: Snapshot, group: GroupRow) -> History:
-    snapshot, direction = snapshot, group.direction
+    direction = group.direction
     # Within an instant the best comes first, as it does for records.
     sign = sign_of(direction)
     rows = sorted(

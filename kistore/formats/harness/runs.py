@@ -67,7 +67,8 @@ class Runs:
         if wanted and not any(metric.direction == wanted for metric in self._seen_metrics):
             self._batch.warnings.append(
                 f"--direction {wanted} changed nothing: it applies only to a harness's results in "
-                f"a unit whose direction is unknown. To overrule a unit, end the metric in {STATED[wanted]}"
+                "a unit whose direction is unknown. To overrule a unit, end the metric in "
+                f"{STATED[wanted]}"
             )
 
     def _refuse_unstated(self, result: Result) -> None:
