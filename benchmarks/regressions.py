@@ -1,77 +1,101 @@
-"""How often the regression gate is right, on simulated suites.
+"""How often the regression gate is right, on real CI histories.
 
-python -m benchmarks.regressions [SUITES]
+python -m benchmarks.regressions [FOLDER]
 """
 
 import math
 import random
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from kistore.ranking.regression import Measurement, Trial, judge_suite
+from benchmarks.histories import History, every_history, quiet_commits
+from kistore.batches import in_parallel
+from kistore.ranking.regression import WINDOW, Measurement, Trial, judge_suite
 
-BENCHMARKS, HISTORY, NOISE, SLOWDOWN, THRESHOLD = 100, 20, 0.02, 0.10, 0.05
+THRESHOLD = 0.05
 
-Noise = Callable[[random.Random], float]
-Gate = Callable[[list[Trial]], list[str]]
-
-# Each has mean 0 and standard deviation 1.
-NOISES: dict[str, Noise] = {
-    "normal": lambda rng: rng.gauss(0, 1),
-    "gamma, skew 1": lambda rng: (rng.gammavariate(4, 1) - 4) / 2,
-    "log-normal, skew 1.75": lambda rng: (
-        (rng.lognormvariate(-0.125, 0.5) - 1) / math.sqrt(math.expm1(0.25))
-    ),
-    "exponential, skew 2": lambda rng: rng.expovariate(1) - 1,
-}
+# Each benchmark's verdict, and whether the gate says anything but a plain pass.
+Gate = Callable[[list[Trial]], tuple[list[str], bool]]
 
 
 class Rates(NamedTuple):
-    false_alarms: float
-    caught: float
-    caught_or_inconclusive: float
-    unchanged_inconclusive: float
+    false_failures: float
+    caught_10: float
+    caught_25: float
+    suite_passes: float
+    quiet_passes: float
 
 
-def check(trials: list[Trial]) -> list[str]:
-    return [outcome.verdict for outcome in judge_suite(trials, THRESHOLD)]
+def check(trials: list[Trial]) -> tuple[list[str], bool]:
+    outcomes, shift = judge_suite(trials, THRESHOLD)
+    doubts = any(o.verdict == "inconclusive" and (o.change or 1) > 0 for o in outcomes)
+    verdicts = [outcome.verdict for outcome in outcomes]
+    return verdicts, doubts or "regression" in verdicts or bool(shift and shift.is_doubtful)
 
 
-def fixed(trials: list[Trial]) -> list[str]:
-    """The threshold alone, against the previous run."""
-    ratios = (fmean(r.value for r in trial.after) / trial.before[-1].value for trial in trials)
-    return ["regression" if ratio > 1 + THRESHOLD else "unchanged" for ratio in ratios]
+def fixed(trials: list[Trial]) -> tuple[list[str], bool]:
+    """The threshold alone: the mean of the new runs, against the previous commit."""
+    ratios = (
+        fmean(run.value for run in trial.after) / [*trial.history.values()][-1][0].value
+        for trial in trials
+    )
+    verdicts = ["regression" if ratio > 1 + THRESHOLD else "unchanged" for ratio in ratios]
+    return verdicts, "regression" in verdicts
 
 
-def simulate(gate: Gate, noise: Noise, runs: int, suites: int, seed: int = 1) -> Rates:
-    """Each suite is judged unchanged, then with one benchmark slowed: the hardest case."""
-    rng = random.Random(seed)
+def trials_at(history: History, at: int, runs: int) -> dict[str, Trial]:
+    """The runs of a commit are its own reading, and then those of the next commits."""
+    found = {}
+    for name, readings in history.benchmarks.items():
+        earlier = [commit for commit in readings if commit < at][-WINDOW:]
+        if earlier and all(at + n in readings for n in range(runs)):
+            found[name] = Trial(
+                {str(commit): [Measurement(math.exp(readings[commit]))] for commit in earlier},
+                [Measurement(math.exp(readings[at + n])) for n in range(runs)],
+            )
+    return found
 
-    def readings(count: int, level: float) -> list[Measurement]:
-        return [Measurement(level * (1 + NOISE * noise(rng))) for _ in range(count)]
 
-    seen = []
-    for _ in range(suites):
-        levels = [10 ** rng.uniform(3, 7) for _ in range(BENCHMARKS)]
-        trials = [Trial(readings(HISTORY, level), readings(runs, level)) for level in levels]
-        same = gate(trials)
-        trials[0] = trials[0]._replace(after=readings(runs, levels[0] * (1 + SLOWDOWN)))
-        slowed = gate(trials)[0]
-        noticed = slowed in ("regression", "inconclusive")
-        unsure = same.count("inconclusive") / BENCHMARKS
-        seen.append(("regression" in same, slowed == "regression", noticed, unsure))
+def slowed(trial: Trial, by: float) -> Trial:
+    return trial._replace(after=[Measurement(run.value * (1 + by)) for run in trial.after])
+
+
+def score(gate: Gate, history: History, runs: int, every: int = 1) -> Rates:
+    chance, seen = random.Random(0), []
+    for at, quiet in list(quiet_commits(history))[::every]:
+        by_name = trials_at(history, at, runs)
+        names, trials = list(by_name), list(by_name.values())
+        verdicts, speaks = gate(trials)
+        fails = any(verdicts[names.index(name)] == "regression" for name in quiet)
+        one = names.index(chance.choice(quiet))
+        caught = [
+            gate([*trials[:one], slowed(trials[one], by), *trials[one + 1 :]])[0][one]
+            == "regression"
+            for by in (0.1, 0.25)
+        ]
+        _, notices = gate([slowed(trial, 0.25) for trial in trials])
+        seen.append((fails, *caught, not notices, not speaks))
     return Rates(*map(fmean, zip(*seen, strict=True)))
 
 
-def main(suites: int = 500) -> None:
-    for name, noise in NOISES.items():
-        for gate in (check, fixed):
-            for runs in (1, 2):
-                rates = " | ".join(f"{rate:.1%}" for rate in simulate(gate, noise, runs, suites))
-                print(f"| {name} | {gate.__name__} | {runs} | {rates} |", flush=True)
+def _row(*cells: object, rates: Rates) -> None:
+    print("|", " | ".join([*map(str, cells), *(f"{rate:.1%}" for rate in rates)]), "|", flush=True)
+
+
+def main(folder: str | None = None) -> None:
+    histories = every_history(Path(folder)) if folder else every_history()
+    print("| Gate | Runs | History |", " | ".join(Rates._fields), "|")
+    for gate, runs in ((check, 2), (check, 1), (fixed, 2), (fixed, 1)):
+        found = [rates for _, rates in in_parallel(score, [(gate, h, runs) for h in histories])]
+        for history, rates in zip(histories, found, strict=True):
+            _row(gate.__name__, runs, history.name, rates=rates)
+        for name, kinds in (("dedicated", [False]), ("shared", [True]), ("all", [False, True])):
+            if some := [r for h, r in zip(histories, found, strict=True) if h.is_shared in kinds]:
+                _row(gate.__name__, runs, name, rates=Rates(*map(fmean, zip(*some, strict=True))))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

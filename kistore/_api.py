@@ -44,6 +44,15 @@ from kistore.results.search import (
 )
 from kistore.results.serialise import to_json
 from kistore.results.serving import Cohort, CohortMetric, CohortRun, ServingResult
+from kistore.results.timeline import (
+    BenchmarkTrend,
+    Diff,
+    DiffRow,
+    Step,
+    Trend,
+    TrendPoint,
+    Unpaired,
+)
 from kistore.results.trust import Attestation, Identity, TrustView
 from kistore.results.verification import Fault, Verification
 from kistore.results.writes import (
@@ -55,6 +64,7 @@ from kistore.results.writes import (
     SiteResult,
     Skipped,
     SyncResult,
+    Undone,
     Written,
 )
 from kistore.store import Store
@@ -64,6 +74,7 @@ __all__ = [
     "AmbiguousError",
     "Artifact",
     "Attestation",
+    "BenchmarkTrend",
     "Candidate",
     "CheckError",
     "CheckResult",
@@ -77,6 +88,8 @@ __all__ = [
     "CohortRun",
     "ComparedRun",
     "Comparison",
+    "Diff",
+    "DiffRow",
     "Difference",
     "ExcludedRun",
     "ExportResult",
@@ -116,10 +129,15 @@ __all__ = [
     "SiteResult",
     "Skipped",
     "Source",
+    "Step",
     "Store",
     "StoreError",
     "SyncResult",
+    "Trend",
+    "TrendPoint",
     "TrustView",
+    "Undone",
+    "Unpaired",
     "UsageError",
     "VanishedBenchmark",
     "Verification",

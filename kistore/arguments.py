@@ -25,6 +25,17 @@ def checked(name: str, value: Any, expected: Any) -> Any:
         raise UsageError(f"{name}: {cause} (found {value!r:.80})") from None
 
 
+def percentage(flag: str, given: float | str) -> float:
+    """As a fraction."""
+    try:
+        percent = float(str(given).strip().removesuffix("%"))
+    except ValueError:
+        percent = -1
+    if not 0 <= percent < float("inf"):
+        raise UsageError(f'{flag} takes a percentage such as 5 or 5%, not "{given}"')
+    return percent / 100
+
+
 def checking_arguments(cls: type[R]) -> type[R]:
     """For each public method. Its module has `from __future__ import annotations`."""
     for name in dir(cls):

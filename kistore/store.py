@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from kistore.actions.open_store import OpenStore
-from kistore.arguments import checking_arguments
+from kistore.arguments import checking_arguments, percentage
 from kistore.errors import StoreError, UsageError
 from kistore.git.objects import Objects
 from kistore.git.repository import open_repository
 from kistore.progress import Progress, no_progress
 
 if TYPE_CHECKING:
+    from kistore.actions.record import Recorder
     from kistore.query.snapshot import Snapshot
     from kistore.results.comparison import Comparison
     from kistore.results.history import History
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from kistore.results.regressions import CheckResult
     from kistore.results.search import Resolution, SearchResult
     from kistore.results.serving import ServingResult
+    from kistore.results.timeline import Diff, Trend
     from kistore.results.trust import TrustView
     from kistore.results.verification import Verification
     from kistore.results.writes import (
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
         PackResult,
         SiteResult,
         SyncResult,
+        Undone,
         Written,
     )
 
@@ -165,7 +168,9 @@ class Store:
             label_attachments(attached, batch)
             credit_source(batch, source, license, source_url, attribution)
             credit_project(batch, options.get("project"))
-            return add_batch(store, batch, dry_run=dry_run, commit=commit, relabel=relabel)
+            result = add_batch(store, batch, dry_run=dry_run, commit=commit, relabel=relabel)
+            store.remember_checkout(None if dry_run else options.get("checkout"))
+            return result
 
     def record(
         self,
@@ -179,11 +184,31 @@ class Store:
         **options: Any,
     ) -> RunView:
         """Store timings taken here and now. `options` are those of `add`."""
-        from kistore.actions.record import record, recorded
+        from kistore.actions.record import Recorder, run_view, store_recorded
 
-        result = recorded(operation, shapes, implementation, timings, unit, statistic)
+        recorder = Recorder(options)
+        recorder.record(operation, shapes, implementation, timings, unit=unit, statistic=statistic)
         with self._open() as store:
-            return record(store, result, {"hardware": "here", "observed_at": "now"} | options)
+            return run_view(store, *store_recorded(store, recorder))
+
+    @contextmanager
+    def batch(self, **options: Any) -> Iterator[Recorder]:
+        """Each `record` of the `with` block goes into one commit at its end; none, if it raises."""
+        from kistore.actions.record import Recorder, store_recorded
+
+        recorder = Recorder(options)
+        with self._open() as store:
+            store.head()
+        yield recorder
+        with self._open() as store:
+            store_recorded(store, recorder)
+
+    def undo(self) -> Undone:
+        """Take back the last add, if it was never shared."""
+        from kistore.actions.undo import undo
+
+        with self._open() as store:
+            return undo(store)
 
     @staticmethod
     def digest(
@@ -212,13 +237,21 @@ class Store:
         return environment_here()
 
     def claim(
-        self, *refs: str | Sequence[str], baseline: str | Sequence[str], title: str | None = None
+        self,
+        *refs: str | Sequence[str],
+        baseline: str | Sequence[str],
+        title: str | None = None,
+        current: bool = False,
+        checkout: PathLike | None = None,
     ) -> Written:
-        """Freeze runs and their baseline, paired by group. `show` recomputes the table."""
+        """Freeze runs and their baseline, paired by group. Search filters may be among `refs`.
+
+        A name means all of its revisions together, or with `current` only the current one.
+        """
         from kistore.actions.claim import claim
 
-        with self._open() as store:
-            return claim(store, _flat(refs), _flat([baseline]), title)
+        with self._open(checkout) as store:
+            return claim(store, _flat(refs), _flat([baseline]), title, current)
 
     # Asking
 
@@ -257,6 +290,7 @@ class Store:
         by: str | None = None,
         limit: int | None = None,
         each: Callable[[Group], None] | None = None,
+        checkout: PathLike | None = None,
         at: str | None = None,
     ) -> Ranking:
         """The groups that `ref` leads to, or all. `limit` caps the groups, and the runs in each.
@@ -266,7 +300,8 @@ class Store:
         from kistore.query.rankings import GroupStream
 
         _refuse_negative(limit=limit)
-        return self._ask(GroupStream(ref, by, limit, each), at)
+        with self._open(checkout) as store:
+            return store.ask(GroupStream(ref, by, limit, each), at)
 
     def search(
         self, query: str, *, limit: int | None = 20, offset: int = 0, at: str | None = None
@@ -326,24 +361,76 @@ class Store:
         checkout: PathLike | None = None,
         threshold: float | str = 5,
         require_baseline: bool = False,
+        fail_on_inconclusive: bool = False,
+        metrics: str | Sequence[str] = (),
         at: str | None = None,
     ) -> CheckResult:
         """Judge the runs added since a commit of the store. `threshold` is in %.
 
-        `base` is a commit of the code, which is in `checkout` or else in the store's repository.
+        `base` is a commit of the code. `metrics` are further measurements to judge, such as memory.
         """
         from kistore.actions.check import check
 
-        with self._open() as store:
+        with self._open(checkout) as store:
             return check(
                 store,
                 since,
                 base=base,
                 against=against,
-                checkout=None if checkout is None else Path(checkout),
                 threshold=threshold,
+                metrics=_flat([metrics]),
                 require_baseline=require_baseline,
+                fail_on_inconclusive=fail_on_inconclusive,
                 at=at,
+            )
+
+    def diff(
+        self,
+        old: str,
+        new: str,
+        query: str = "",
+        *,
+        project: str | None = None,
+        metrics: str | Sequence[str] = (),
+        threshold: float | str = 5,
+        checkout: PathLike | None = None,
+        at: str | None = None,
+    ) -> Diff:
+        """Two revisions or implementations, benchmark by benchmark. `query` is as for `search`."""
+        from kistore.query.timeline.diff import diff
+        from kistore.query.timeline.selection import Selection
+
+        wanted, least = (
+            Selection(query, project, _flat([metrics])),
+            percentage("--threshold", threshold),
+        )
+        with self._open(checkout) as store:
+            return store.ask(
+                lambda now: diff(now, old, new, wanted, least), at, searches=bool(query)
+            )
+
+    def trend(
+        self,
+        query: str = "",
+        *,
+        project: str | None = None,
+        branch: str | None = None,
+        metrics: str | Sequence[str] = (),
+        threshold: float | str = 5,
+        checkout: PathLike | None = None,
+        at: str | None = None,
+    ) -> Trend:
+        """Each benchmark over the revisions of `branch`, or of the main one, with its steps."""
+        from kistore.query.timeline.selection import Selection
+        from kistore.query.timeline.trend import trend
+
+        wanted, least = (
+            Selection(query, project, _flat([metrics])),
+            percentage("--threshold", threshold),
+        )
+        with self._open(checkout) as store:
+            return store.ask(
+                lambda now: trend(now, wanted, branch, least), at, searches=bool(query)
             )
 
     def completions(self, start: str) -> list[str]:
@@ -462,25 +549,47 @@ class Store:
     ) -> Written:
         """Sign a statement about a record. `observed` is in the unit of the run's measurement."""
         from kistore.actions.attest import AttestationRequest, attest
+        from kistore.trust.rulings import MAINTAINERS_WORD, WITHDRAWN
 
-        with self._signing(key) as (store, signer):
+        with self._signing(key, any_will_do=type in (*MAINTAINERS_WORD, WITHDRAWN)) as (
+            store,
+            signer,
+        ):
             return attest(
                 store, AttestationRequest(type, ref, note, evidence_url, observed, rerun), signer
             )
 
     def retract(
-        self, ref: str, *, reason: str, replacement: str | None = None, key: PathLike | None = None
+        self,
+        ref: str | Sequence[str],
+        *more: str,
+        reason: str,
+        replacement: str | None = None,
+        commit: str | None = None,
+        key: PathLike | None = None,
     ) -> Written:
-        """Take a run out of rankings: as superseded if there is a replacement."""
-        from kistore.actions.attest import AttestationRequest, attest
+        """Take runs out of every answer, and all that the store's `commit` added, in one commit.
 
+        One run with a replacement is superseded. For a commit's runs alone, `ref` is [].
+        """
+        from kistore.actions.attest import retract
+
+        named = _flat([ref, *more])
         if not reason.strip():
             raise UsageError("a retraction needs a reason")
-        kind = "retracted" if replacement is None else "superseded"
-        with self._signing(key) as (store, signer):
-            return attest(
-                store, AttestationRequest(kind, ref, reason, replacement=replacement), signer
-            )
+        if not named and commit is None:
+            raise UsageError("name the runs to retract, or an add with --commit")
+        if replacement is not None and (len(named) != 1 or commit is not None):
+            raise UsageError("a replacement supersedes one run: name just that")
+        with self._signing(key, any_will_do=True) as (store, signer):
+            return retract(store, named, commit, reason, replacement, signer)
+
+    def link(self, old: str, new: str, *, key: PathLike | None = None) -> Written:
+        """Say that `new` continues `old`, so that check, diff and trend join their histories."""
+        from kistore.actions.link import link
+
+        with self._signing(key, any_will_do=True) as (store, signer):
+            return link(store, old, new, signer)
 
     def trust_init(
         self,
@@ -553,9 +662,10 @@ class Store:
     # What the methods share
 
     @contextmanager
-    def _open(self) -> Iterator[OpenStore]:
+    def _open(self, checkout: PathLike | None = None) -> Iterator[OpenStore]:
         with _disk_errors(), Objects(self._repo.refreshed()) as objects:
-            store = OpenStore(objects, self._warn, self._progress)
+            code = None if checkout is None else Path(checkout)
+            store = OpenStore(objects, self._warn, self._progress, code)
             store.tidy()
             yield store
 
@@ -566,8 +676,10 @@ class Store:
             return store.ask(question, at, searches=searches)
 
     @contextmanager
-    def _signing(self, key: PathLike | None) -> Iterator[tuple[OpenStore, str]]:
-        from kistore.git.signing import signing_key
+    def _signing(
+        self, key: PathLike | None, *, any_will_do: bool = False
+    ) -> Iterator[tuple[OpenStore, str]]:
+        from kistore.actions.signed import key_for
 
         with self._open() as store:
-            yield store, signing_key(store.repo, key)
+            yield store, key_for(store, key, any_will_do=any_will_do)

@@ -1,18 +1,21 @@
 """Attesting, retracting and withdrawing."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from kistore.actions.check import added_between
 from kistore.actions.open_store import OpenStore
-from kistore.actions.signed import Signed, commit_signed, signed
+from kistore.actions.signed import Signed, commit_signed, signed, warn_if_void
 from kistore.errors import InputError, NotFoundError, UsageError, suggestion
+from kistore.git.store_commit import commit_named
 from kistore.manifests import kinds
 from kistore.manifests.canonical import present, short
 from kistore.manifests.models.signed import TYPES
 from kistore.query import refs
-from kistore.query.attestations import attestation_view
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.measurement import metric_from_key
 from kistore.results.writes import Written
+from kistore.text.words import counted
 from kistore.trust.rulings import REMOVALS, WITHDRAWN
 
 _RUNS = (kinds.RUN, kinds.SERVING_RUN)
@@ -35,7 +38,7 @@ def attest(store: OpenStore, request: AttestationRequest, key: str) -> Written:
         hint = suggestion(request.type, TYPES) or f": choose from {', '.join(TYPES)}"
         raise UsageError(f'unknown type "{request.type}"{hint}')
 
-    def make(snapshot: Snapshot) -> tuple[Signed, str]:
+    def make(snapshot: Snapshot) -> tuple[list[Signed], str]:
         subject = _subject(snapshot, request)
         others = {
             field: refs.resolve_object(snapshot, ref, *_RUNS).digest
@@ -51,23 +54,55 @@ def attest(store: OpenStore, request: AttestationRequest, key: str) -> Written:
             observed=_observed(snapshot, subject, request.observed),
             **others,
         )
-        return signed(kinds.ATTESTATION, spec, key), f"Attest {short(subject)}: {request.type}"
+        return signed(kinds.ATTESTATION, [spec], key), f"Attest {short(subject)}: {request.type}"
 
-    written = commit_signed(store, key, make)
+    return warn_if_void(store, commit_signed(store, key, make), "attestation")
 
-    def objection(snapshot: Snapshot) -> str | None:
-        statement = snapshot.tables.statement(written.digest)
-        return attestation_view(snapshot, statement).objection
 
-    if reason := store.ask(objection):
-        store.warn(f"the attestation is recorded and shown, but changes nothing: {reason}")
-    return written
+def retract(
+    store: OpenStore,
+    named: Sequence[str],
+    commit: str | None,
+    reason: str,
+    replacement: str | None,
+    key: str,
+) -> Written:
+    """The runs that are `named`, and those that `commit` added, in one commit."""
+    if len(named) == 1 and commit is None:
+        kind = "retracted" if replacement is None else "superseded"
+        return attest(
+            store, AttestationRequest(kind, named[0], reason, replacement=replacement), key
+        )
+    added = set() if commit is None else _added_by(store, commit)
+
+    def make(snapshot: Snapshot) -> tuple[list[Signed], str]:
+        runs = {refs.resolve_object(snapshot, ref, *_RUNS).digest for ref in named}
+        runs |= added - snapshot.evidence.rulings.retracted
+        if not runs:
+            raise InputError(f"the runs that {commit} added are retracted already")
+        specs = [{"type": "retracted", "subject": run, "note": reason} for run in sorted(runs)]
+        return signed(kinds.ATTESTATION, specs, key), f"Retract {counted(len(runs), 'run')}"
+
+    return warn_if_void(store, commit_signed(store, key, make), "retraction")
+
+
+def _added_by(store: OpenStore, revision: str) -> set[str]:
+    objects = store.objects
+    commit = commit_named(objects, revision)
+    if store.repo.resolve(f"{commit}^2") or commit in store.repo.shallow_commits():
+        raise InputError(
+            f"{revision} is a merge, or this clone lacks its parent: name the add itself"
+        )
+    parent = objects.records_at(store.repo.resolve(f"{commit}^"))
+    if not (runs := set(added_between(objects, parent, objects.records_at(commit)).runs)):
+        raise NotFoundError(f"the commit {revision} added no run to the store")
+    return runs
 
 
 def _subject(snapshot: Snapshot, request: AttestationRequest) -> str:
     wanted = _RUNS if request.type in REMOVALS else ()
     target = refs.resolve_object(snapshot, request.subject, *wanted)
-    if request.type != WITHDRAWN or target.kind == kinds.ATTESTATION:
+    if request.type != WITHDRAWN or target.kind in (kinds.ATTESTATION, kinds.LINK):
         return target.digest
     # Naming the run will do where that can mean only one thing.
     standing = [

@@ -7,7 +7,7 @@ from kistore.actions.add import add_batch
 from kistore.actions.open_store import OpenStore
 from kistore.cache.rows import GroupRow, RunRow
 from kistore.cache.tables import GROUP
-from kistore.errors import AmbiguousError, InputError, NotFoundError, UsageError
+from kistore.errors import InputError, NotFoundError, UsageError
 from kistore.formats.batch import Batch, Origin
 from kistore.git.trees import author_name
 from kistore.manifests import kinds
@@ -18,14 +18,20 @@ from kistore.query import refs
 from kistore.query.caveats import directed_twin
 from kistore.query.claims import flaw
 from kistore.query.groups import groups_of
+from kistore.query.search.finding import Matches, hints
+from kistore.query.search.language import Term, is_filter, joined, parse
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
+from kistore.query.timeline.current import current_runs
 from kistore.query.titles import contender_title, group_title, run_title
 from kistore.results.writes import Written
 from kistore.text.words import counted
 
 _CONTENDERS = (kinds.RUN, kinds.IMPLEMENTATION)
 _PLACES = (kinds.OPERATION, kinds.WORKLOAD, kinds.SUITE, GROUP)
+
+# A group's claimed runs, and its baseline's.
+_Sides = tuple[list[RunRow], list[RunRow]]
 
 
 class _Named(NamedTuple):
@@ -40,11 +46,19 @@ class _Named(NamedTuple):
 
 
 def claim(
-    store: OpenStore, claimed: Sequence[str], baseline: Sequence[str], title: str | None
+    store: OpenStore,
+    words: Sequence[str],
+    baseline: Sequence[str],
+    title: str | None,
+    current: bool,
 ) -> Written:
-    if not (claimed and baseline):
+    if not (words and baseline):
         raise UsageError("a claim needs runs and a baseline")
-    spec, warnings = store.ask(lambda snapshot: _chosen(snapshot, claimed, baseline))
+    terms = parse(joined(filter(is_filter, words)))
+    claimed = [word for word in words if not is_filter(word)]
+    spec, warnings = store.ask(
+        lambda snapshot: _chosen(snapshot, claimed, baseline, terms, current), searches=bool(terms)
+    )
     batch = Batch()
     digest = batch.add_document(kinds.envelope(kinds.CLAIM, spec), Origin("the claim")).digest
     # The same table has one digest, and the credit stays with whoever made it first.
@@ -61,23 +75,39 @@ def claim(
 
 
 def _chosen(
-    snapshot: Snapshot, claimed_refs: Sequence[str], baseline_refs: Sequence[str]
+    snapshot: Snapshot,
+    claimed_refs: Sequence[str],
+    baseline_refs: Sequence[str],
+    terms: Sequence[Term],
+    current: bool,
 ) -> tuple[Json, list[str]]:
     """The claim's spec, and what its author should be told of the choice."""
     ours = _named(snapshot, claimed_refs, (*_CONTENDERS, *_PLACES))
     theirs = _named(snapshot, baseline_refs, _CONTENDERS)
+    matches = Matches(snapshot, terms) if terms else None
+    matching = {group for group, _ in matches.groups()} if matches else set()
+    if not claimed_refs:
+        ours.groups.update(matching)
+    reached = _reached(snapshot, ours) & matching if terms else _reached(snapshot, ours)
+    if not reached:
+        said = " ".join(hints(snapshot, list(terms))) or "No run named here meets the filters."
+        raise NotFoundError(f"nothing to claim. {said}")
+    chosen = {
+        group: _sides(snapshot, group, ours, theirs, matches)
+        for group in snapshot.tables.groups_among(reached)
+    }
+    notes = _keep_current(snapshot, chosen) if current else []
     claimed: list[RunRow] = []
     baseline: list[RunRow] = []
     bare, mixed, undirected = [], [], []
-    reached = _reached(snapshot, ours)
-    for group in snapshot.tables.groups_among(reached):
+    for group, sides in chosen.items():
         if (twin := directed_twin(snapshot, group)) and twin.id in reached:
             undirected.append(group)
             continue
-        sides = _sides(snapshot, group, ours, theirs)
         if not sides[0]:
             bare.append(group)
             continue
+        _refuse_unsound(snapshot, *sides)
         claimed += sides[0]
         baseline += sides[1]
         if len(claimed) + len(baseline) > MAX_CLAIM_RUNS:
@@ -96,26 +126,45 @@ def _chosen(
     told = (
         ("left out, as only the baseline ran", bare),
         ("left out, as other runs of the benchmark state its direction", undirected),
-        ("implementations share a median", mixed),
     )
-    return spec, [
+    if mixed:
+        notes.append(
+            f"implementations share a median in {counted(len(mixed), 'group')}, first "
+            f"{group_title(snapshot, mixed[0])}, so the figure may be that of no one revision"
+            + ("" if current else ": --current claims the current one alone")
+        )
+    return spec, notes + [
         f"{what} in {counted(len(groups), 'group')}, first {group_title(snapshot, groups[0])}"
         for what, groups in told
         if groups
     ]
 
 
+def _keep_current(snapshot: Snapshot, chosen: dict[GroupRow, _Sides]) -> list[str]:
+    """Drops each series' other revisions, and says where that takes a second look."""
+    notes = []
+    for side in (0, 1):
+        current, caveats = current_runs(
+            snapshot, [r for sides in chosen.values() for r in sides[side]]
+        )
+        kept = {run for runs in current.values() for run in runs}
+        for sides in chosen.values():
+            sides[side][:] = [run for run in sides[side] if run in kept]
+        notes += caveats
+    return notes
+
+
 def _named(snapshot: Snapshot, references: Sequence[str], allowed: Sequence[str]) -> _Named:
     named = _Named(set(), set(), set())
     for ref in references:
         groups = []
-        for target in _targets(snapshot, ref, allowed):
+        for target in refs.resolve_all(snapshot, ref, allowed):
             if target.kind not in allowed:
                 raise NotFoundError(
                     f'"{ref}" is of kind {target.kind}: a baseline is a run or an implementation, '
                     "and what is claimed may also be an operation, workload or comparison key"
                 )
-            found = groups_of(snapshot, target)[1]
+            found = groups_of(snapshot, [target])[1]
             groups += found
             if target.kind == kinds.IMPLEMENTATION:
                 named.implementations.add(target.digest)
@@ -128,36 +177,28 @@ def _named(snapshot: Snapshot, references: Sequence[str], allowed: Sequence[str]
     return named
 
 
-def _targets(snapshot: Snapshot, ref: str, allowed: Sequence[str]) -> list[refs.Target]:
-    """One kernel's implementations share a name, as do an operation's dtypes: all are meant."""
-    try:
-        return [refs.resolve(snapshot, ref, allowed)]
-    except AmbiguousError as error:
-        called = set(snapshot.tables.named(ref.strip().lower()))
-        for kind in (kinds.IMPLEMENTATION, kinds.OPERATION):
-            if all(d in called and snapshot.kind(d) == kind for d in error.candidates):
-                return [refs.Target(kind, digest) for digest in error.candidates]
-        raise
-
-
 def _reached(snapshot: Snapshot, named: _Named) -> set[int]:
     entered = {run.grp for run in snapshot.tables.runs_of(named.implementations)}
     return entered | named.groups | {run.grp for run in named.runs}
 
 
 def _sides(
-    snapshot: Snapshot, group: GroupRow, ours: _Named, theirs: _Named
-) -> tuple[list[RunRow], list[RunRow]]:
-    """A group's claimed runs and its baseline's, once they are known to give a ratio."""
+    snapshot: Snapshot, group: GroupRow, ours: _Named, theirs: _Named, matches: Matches | None
+) -> _Sides:
     runs = sorted(snapshot.tables.runs_in(group.id), key=lambda run: run.digest)
     claimed = ours.among(runs)
     baseline = theirs.among(runs) or _stand_ins(snapshot, theirs, runs, claimed)
     if group.id in ours.groups:
         taken = {run.implementation for run in (*baseline, *theirs.runs)}
         claimed = [run for run in runs if run in claimed or run.implementation not in taken]
+    claimed = [run for run in claimed if matches is None or run in matches]
+    if group.id in ours.groups:
         _refuse_rival_series(snapshot, group, claimed)
-    if not claimed:
-        return [], []
+    return claimed, baseline
+
+
+def _refuse_unsound(snapshot: Snapshot, claimed: list[RunRow], baseline: list[RunRow]) -> None:
+    """Unless they give a ratio."""
     for run in claimed + baseline:
         if cause := flaw(run):
             raise _refusal(snapshot, run, cause)
@@ -168,7 +209,6 @@ def _sides(
     if not baseline:
         cause = "has no baseline in its group (the same workload, protocol, environment and metric)"
         raise _refusal(snapshot, claimed[0], cause)
-    return claimed, baseline
 
 
 def _stand_ins(

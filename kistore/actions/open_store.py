@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from os import PathLike
+from pathlib import Path
 from typing import TypeVar
 
 from kistore.cache.opening import Cache, with_cache
+from kistore.git.checkouts import Checkouts
 from kistore.git.objects import Objects
 from kistore.git.pin import read_pin, write_pin
 from kistore.git.store_commit import StoreCommit, store_at
@@ -17,7 +20,14 @@ T = TypeVar("T")
 
 
 class OpenStore:
-    def __init__(self, objects: Objects, warn: Callable[[str], None], progress: Progress) -> None:
+    def __init__(
+        self,
+        objects: Objects,
+        warn: Callable[[str], None],
+        progress: Progress,
+        checkout: Path | None = None,
+    ) -> None:
+        self.checkouts = Checkouts(objects.repo, checkout)
         self.objects, self.repo, self.progress = objects, objects.repo, progress
         self._warn = warn
         self._warned: set[str] = set()
@@ -34,6 +44,11 @@ class OpenStore:
                 "or `git submodule update` leaves it behind. Keep it with `kistore sync`, or with "
                 "`git switch -c NAME` in the store"
             )
+
+    def remember_checkout(self, folder: str | PathLike[str] | None) -> None:
+        """So that later questions find the code's history with no flag."""
+        if folder and Path(folder).is_dir():
+            Checkouts(self.repo, Path(folder)).remember()
 
     def tidy(self) -> None:
         """Clear what a killed write left, if there is any and nothing is in the way."""
@@ -85,7 +100,9 @@ class OpenStore:
 
         def answer(cache: Cache) -> T:
             files, pin = CommitFiles(self.objects, at), read_pin(self.repo)
-            snapshot = Snapshot(cache, files, at.commit, pin, is_head=is_head)
+            snapshot = Snapshot(
+                cache, files, at.commit, pin, is_head=is_head, checkouts=self.checkouts
+            )
             self.warn(snapshot.skipped_files())
             if is_head:
                 self._accept(snapshot.evidence.trust, pin)

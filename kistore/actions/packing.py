@@ -62,7 +62,9 @@ def _subjects(snapshot: Snapshot, ref: str) -> list[str]:
     if target.kind == kinds.RUN or target.kind not in RANKED_KINDS:
         return [refs.resolve_object(snapshot, ref).digest]
     runs = [
-        run for group in groups_of(snapshot, target)[1] for run in snapshot.tables.runs_in(group.id)
+        run
+        for group in groups_of(snapshot, [target])[1]
+        for run in snapshot.tables.runs_in(group.id)
     ]
     if target.kind == kinds.IMPLEMENTATION:
         runs = [run for run in runs if run.implementation == target.digest]

@@ -16,6 +16,7 @@ from kistore.query.snapshot import Snapshot
 from kistore.results.writes import Written
 from kistore.trust import amendments, sshsig
 from kistore.trust.chain import Pin
+from kistore.trust.rulings import ACCEPTED, CONTINUES
 from kistore.trust.statements import NAMESPACE, Statement, fingerprint
 
 _KEEP_WORDS = ("all", "none", "retractions")
@@ -33,12 +34,12 @@ def start(
     if not 0 <= tolerance <= 1:
         raise UsageError("the tolerance is between 0 and 100%")
 
-    def make(snapshot: Snapshot) -> tuple[Signed, str]:
+    def make(snapshot: Snapshot) -> tuple[list[Signed], str]:
         if snapshot.evidence.trust.state != "none":
             raise InputError("this store has a policy already: see `kistore trust show`")
         kept = _kept(snapshot, None, keep)
         spec = amendments.first_policy(name, _public_half(key), roles, tolerance, kept)
-        return signed(kinds.POLICY, spec | {"previous": []}, key), "Start the trust policy"
+        return signed(kinds.POLICY, [spec | {"previous": []}], key), "Start the trust policy"
 
     return _pinning(store, commit_signed(store, key, make))
 
@@ -66,7 +67,7 @@ def revoke(store: OpenStore, name: str, only: str | None, keep: Sequence[str], k
 
 
 def merge(store: OpenStore, key: str) -> Written:
-    def make(snapshot: Snapshot) -> tuple[Signed, str]:
+    def make(snapshot: Snapshot) -> tuple[list[Signed], str]:
         trust = snapshot.evidence.trust
         if trust.root is None or trust.state == "rollback":
             raise StoreError(trust.trouble or "this store has no policy: run `kistore trust init`")
@@ -108,7 +109,7 @@ def _amend(
         head = current(snapshot)
         return head.digest if change(snapshot, head.spec) == head.spec else None
 
-    def make(snapshot: Snapshot) -> tuple[Signed, str]:
+    def make(snapshot: Snapshot) -> tuple[list[Signed], str]:
         head = current(snapshot)
         return _following(snapshot, [head.digest], change(snapshot, head.spec), key), message
 
@@ -117,14 +118,14 @@ def _amend(
     return _pinning(store, commit_signed(store, key, make))
 
 
-def _following(snapshot: Snapshot, parents: list[str], spec: Json, key: str) -> Signed:
-    policy = signed(kinds.POLICY, spec | {"previous": parents}, key)
+def _following(snapshot: Snapshot, parents: list[str], spec: Json, key: str) -> list[Signed]:
+    (policy,) = signed(kinds.POLICY, [spec | {"previous": parents}], key)
     if not snapshot.evidence.chain.may_follow(parents, policy.statement.key):
         who = "an admin's"
         if len(parents) > 1:
             who = "that of an admin from before the fork whom neither branch revoked"
         raise InputError(f"the key {fingerprint(policy.statement.key)} is not {who}")
-    return policy
+    return [policy]
 
 
 def _pinning(store: OpenStore, written: Written) -> Written:
@@ -136,7 +137,8 @@ def _kept(snapshot: Snapshot, keys: list[str] | None, choices: Sequence[str]) ->
     """What stays in force of that which `keys` signed; with no keys, of everything."""
     rulings, kept = snapshot.evidence.rulings, set()
     if "none" not in choices:
-        in_force = [*rulings.removals, *rulings.withdrawals]
+        granted = (*snapshot.evidence.in_force(ACCEPTED), *snapshot.evidence.in_force(CONTINUES))
+        in_force = [*rulings.removals, *rulings.withdrawals, *granted]
         kept = {s.digest for s in in_force if keys is None or s.key in keys}
         kept |= set(rulings.imports_in_force if keys is None else ())
     for key in keys if keys and "all" in choices else ():
@@ -145,7 +147,7 @@ def _kept(snapshot: Snapshot, keys: list[str] | None, choices: Sequence[str]) ->
         kept |= {s.digest for s in snapshot.tables.signed_by(key) if s.spec.get("type") in reports}
     for ref in choices:
         if ref not in _KEEP_WORDS:
-            kept.add(refs.resolve_object(snapshot, ref, kinds.ATTESTATION).digest)
+            kept.add(refs.resolve_object(snapshot, ref, kinds.ATTESTATION, kinds.LINK).digest)
     return sorted(kept)
 
 

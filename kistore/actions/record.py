@@ -1,23 +1,29 @@
 """Timings from a kernel author's own code, as a result."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from kistore.actions.add import add_batch
 from kistore.actions.open_store import OpenStore
-from kistore.errors import InputError
+from kistore.arguments import checking_arguments
+from kistore.errors import InputError, UsageError
 from kistore.formats.batch import Batch, Origin
 from kistore.formats.harness.result import Harness, Result
+from kistore.formats.harness.runs import REPEATED
 from kistore.formats.importer import Importer
 from kistore.formats.options import options_from
 from kistore.manifests import kinds
+from kistore.progress import no_progress
 from kistore.query.records import view_of
 from kistore.query.refs import Target
 from kistore.results.records import RunView
+from kistore.results.writes import AddResult
 
 
-def recorded(
+def _recorded(
     operation: str,
     shapes: Mapping[str, Any],
     implementation: str,
@@ -67,14 +73,56 @@ def _numbers(timings: Iterable[float]) -> list[float]:
     raise InputError("timings: must be a list of numbers")
 
 
-def record(store: OpenStore, result: Result, options: Mapping[str, Any]) -> RunView:
-    batch = Batch()
-    Importer(options_from(options), batch, store.progress).add(result)
-    if not (runs := batch.digests(kinds.RUN)):
-        raise InputError(f"timings: {batch.skipped[0].reason}")
+@checking_arguments
+class Recorder:
+    """Gathers timings for one commit. `result` is set once they are stored."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = {"hardware": "here", "observed_at": "now"} | dict(options)
+        options_from(self._options)  # A misspelling is better met before a sweep than after it.
+        self._batch = Batch()
+        self._importers: dict[str, Importer] = {}
+        self.result: AddResult | None = None
+
+    def record(
+        self,
+        operation: str,
+        shapes: Mapping[str, Any],
+        implementation: str,
+        timings: Iterable[float],
+        *,
+        unit: str,
+        statistic: str = "median",
+        **options: Any,
+    ) -> None:
+        """As `Store.record`."""
+        if self.result:
+            raise UsageError("this batch is stored already: record inside its `with` block")
+        result = _recorded(operation, shapes, implementation, timings, unit, statistic)
+        given, batch = options_from(self._options | options), self._batch
+        # One for each set of options, so that the machine and the checkout are read once.
+        importer = self._importers.setdefault(repr(given), Importer(given, batch, no_progress))
+        known, skipped = len(batch.items), len(batch.skipped)
+        importer.add(result)
+        if len(batch.items) == known:
+            reason = batch.skipped[skipped].reason
+            del batch.skipped[skipped:]
+            if reason != REPEATED:
+                raise InputError(f"timings: {reason}")
+
+
+def store_recorded(store: OpenStore, recorder: Recorder) -> list[str]:
+    """The runs' digests."""
+    batch = recorder._batch
     for skipped in batch.skipped:
         store.warn(f"{skipped.item}: {skipped.reason}")
-    add_batch(store, batch)
-    view = store.ask(lambda snapshot: view_of(snapshot, Target(kinds.RUN, runs[0])))
+    recorder.result = add_batch(store, batch)
+    for folder in {importer.options.checkout for importer in recorder._importers.values()}:
+        store.remember_checkout(folder)
+    return batch.digests(kinds.RUN)
+
+
+def run_view(store: OpenStore, digest: str) -> RunView:
+    view = store.ask(lambda snapshot: view_of(snapshot, Target(kinds.RUN, digest)))
     assert isinstance(view, RunView)
     return view

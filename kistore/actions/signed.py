@@ -1,16 +1,18 @@
-"""A signed commit that adds one self-signed file."""
+"""A signed commit that adds self-signed files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from os import PathLike
 from typing import NamedTuple
 
 from kistore.actions.open_store import OpenStore
 from kistore.errors import InputError
-from kistore.git.signing import sign
+from kistore.git.signing import own_key, sign_all, signing_key
 from kistore.git.writer import Draft, writing
 from kistore.manifests import instants, kinds, layout
 from kistore.manifests.canonical import Json, canonical
 from kistore.manifests.schema_error import SchemaError
 from kistore.manifests.validation import to_record
+from kistore.query.attestations import attestation_view
 from kistore.query.snapshot import Snapshot
 from kistore.results.writes import Written
 from kistore.trust.statements import Statement, read_statement
@@ -22,33 +24,56 @@ class Signed(NamedTuple):
     data: bytes
 
 
-def signed(kind: str, spec: Json, key: str) -> Signed:
-    document = kinds.envelope(kind, spec | {"createdAt": instants.now()})
+def signed(kind: str, specs: Sequence[Json], key: str) -> list[Signed]:
+    documents = [kinds.envelope(kind, spec | {"createdAt": instants.now()}) for spec in specs]
     try:
         # Validated first, so that nobody types a passphrase for what will be refused.
-        document["spec"] = to_record(document | {"signature": ""}).spec
+        for document in documents:
+            document["spec"] = to_record(document | {"signature": ""}).spec
     except SchemaError as error:
         raise InputError(str(SchemaError(error.location[1:], error.cause))) from None
-    data = canonical(document | {"signature": sign(key, canonical(document))})
+    signatures = sign_all(key, list(map(canonical, documents)))
+    files = [canonical(d | {"signature": s}) for d, s in zip(documents, signatures, strict=True)]
     try:
-        return Signed(kind, read_statement(data), data)
+        return [Signed(kind, read_statement(data), data) for data in files]
     except ValueError as error:
         raise InputError(f"{key[:80]}: cannot sign with this key: {error}") from None
 
 
 def commit_signed(
-    store: OpenStore, key: str, make: Callable[[Snapshot], tuple[Signed, str]]
+    store: OpenStore, key: str, make: Callable[[Snapshot], tuple[list[Signed], str]]
 ) -> Written:
-    """`make` gives the file and the commit's message. It runs under the write lock."""
+    """`make` gives the files and the commit's message, under the write lock. Returns the first."""
     digest = ""
 
     def plan(_: str | None) -> Draft:
         nonlocal digest
-        (kind, statement, data), message = store.ask(make)
-        digest = statement.digest
-        return Draft({layout.path_of(kind, digest): data}, f"{message}\n\n{digest}", key)
+        made, message = store.ask(make)
+        digest = made[0].statement.digest
+        files = {layout.path_of(kind, statement.digest): data for kind, statement, data in made}
+        return Draft(files, message if made[1:] else f"{message}\n\n{digest}", key)
 
     with writing(store.objects) as writer:
         commit = writer.commit(plan)
     store.warn_if_on_no_branch(commit)
     return Written(digest, commit)
+
+
+def warn_if_void(store: OpenStore, written: Written, noun: str) -> Written:
+    def objection(snapshot: Snapshot) -> str | None:
+        return attestation_view(snapshot, snapshot.tables.statement(written.digest)).objection
+
+    if reason := store.ask(objection):
+        store.warn(f"the {noun} is recorded and shown, but changes nothing: {reason}")
+    return written
+
+
+def key_for(store: OpenStore, given: str | PathLike[str] | None, *, any_will_do: bool) -> str:
+    """With no policy, every key has the same say, so nobody need set one up to use it."""
+
+    def otherwise() -> str | None:
+        if any_will_do and store.ask(lambda snapshot: snapshot.evidence.trust.state) == "none":
+            return own_key(store.repo, store.warn)
+        return None
+
+    return signing_key(store.repo, given, otherwise)

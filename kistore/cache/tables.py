@@ -118,6 +118,15 @@ class Tables:
         )
         return list(map(EntryRow._make, rows))
 
+    def branches_of(self, runs: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+        """Each run that is noted as measured on a branch, that branch, and the note's receipt."""
+        yield from self._db.execute(
+            "SELECT e.digest, json_extract(e.entry, '$.notes.branch') AS branch, r.digest "
+            "FROM entries e CROSS JOIN receipts r ON r.id = e.receipt "
+            f"WHERE e.digest {AMONG} AND branch NOT NULL",
+            (as_list(runs),),
+        )
+
     def labelled_among(self, digests: Iterable[str]) -> set[str]:
         return self._among("entries", digests)
 
@@ -133,6 +142,16 @@ class Tables:
         """By name or alias."""
         query = "SELECT DISTINCT digest FROM terms WHERE field = 'name' AND term = ?"
         return self._column(query, name)
+
+    def titled(self, title: str) -> list[str]:
+        """Titles have no index, so this reads every label."""
+        query = "SELECT DISTINCT digest FROM entries WHERE json_extract(entry, '$.title') = ?"
+        return self._column(f"{query} COLLATE NOCASE", title)
+
+    def parts_mentioning(self, word: str) -> list[str]:
+        """Those whose spec has this in it. It reads every part."""
+        query = "SELECT digest FROM objects WHERE spec IS NOT NULL AND instr(lower(spec), ?)"
+        return self._column(f"{query} AND sound", word)
 
     def names_beside(self, name: str, each_way: int) -> list[str]:
         query = "SELECT term FROM terms WHERE field = 'name' AND term {} ? ORDER BY term {} LIMIT ?"
@@ -272,6 +291,14 @@ class Tables:
         """None until its model and workload are in the store."""
         (key,) = self._column("SELECT cohort FROM serving_runs WHERE digest = ?", serving_run)
         return key and str(key)
+
+    def cohorts_beside(self, serving_run: str) -> list[str]:
+        """Those of its model and workload, on any hardware."""
+        return self._column(
+            "SELECT DISTINCT b.cohort FROM serving_runs a JOIN serving_runs b "
+            "USING (model, workload) WHERE a.digest = ? AND b.cohort NOT NULL",
+            serving_run,
+        )
 
     def cohort_keys(self) -> list[str]:
         return self._column(

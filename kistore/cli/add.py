@@ -1,4 +1,4 @@
-"""kistore add, kistore digest and kistore env"""
+"""kistore add, kistore undo, kistore digest and kistore env"""
 
 import json
 from collections import Counter
@@ -11,7 +11,7 @@ from kistore.cli.output import Screen, Styled, write
 from kistore.errors import UsageError
 from kistore.manifests.kinds import noun
 from kistore.results.groups import Placing
-from kistore.results.writes import AddResult, ObjectId
+from kistore.results.writes import AddResult, ObjectId, Undone
 from kistore.store import Store
 from kistore.text.quantities import standing_lines
 from kistore.text.words import counted
@@ -86,6 +86,23 @@ def add(
         result = store.add(*paths, commit=not no_commit, **options)
     verb = "Would add" if dry_run else "Staged" if no_commit else "Added"
     report(result, as_json, lambda screen, result: _render(screen, result, verb))
+
+
+def undo(context: typer.Context, as_json: AsJson = False) -> None:
+    """Take back the last add, if it was never shared; else say how to retract it.
+
+    Example: kistore undo
+    """
+
+    def render(screen: Screen, done: Undone) -> None:
+        runs = counted(done.runs, "run")
+        screen.paragraph(
+            f"Undid commit {done.undone[:8]}, with {runs}; the store is at {done.commit[:8]}."
+        )
+
+    with opened(context) as store:
+        result = store.undo()
+    report(result, as_json, render)
 
 
 def digest(

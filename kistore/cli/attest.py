@@ -1,15 +1,16 @@
-"""kistore attest and kistore retract"""
+"""kistore attest, kistore retract and kistore link"""
 
 from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, Key, Ref, opened, report_written, text_option
+from kistore.cli.common import AsJson, Key, Ref, complete_ref, opened, report_written, text_option
 
 _TYPES = (
     "measured, reproduced, could_not_reproduce, environment_note, regression_observed, "
     "slowdown_accepted or withdrawn."
 )
+_LINKED = "A benchmark's name, or a workload, implementation, environment, protocol, key or run."
 
 
 def attest(
@@ -38,18 +39,46 @@ def attest(
 
 def retract(
     context: typer.Context,
-    ref: Ref,
     reason: Annotated[str, text_option("--reason", "TEXT", "Why it no longer stands.")],
+    refs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[REF]...", help="Runs.", autocompletion=complete_ref),
+    ] = None,
+    commit: Annotated[
+        str | None, text_option("--commit", "REV", "Every run that this commit of the store added.")
+    ] = None,
     replacement: Annotated[
         str | None, text_option("--replacement", "REF", "The run that supersedes it.")
     ] = None,
     key: Key = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take a run out of rankings. It stays citable.
+    """Take runs out of rankings, checks and trends. They stay citable.
 
     Example: kistore retract 65e01fad --reason "The cache was warm"
     """
     with opened(context) as store:
-        written = store.retract(ref, reason=reason, replacement=replacement, key=key)
-    report_written(written, "retraction", as_json)
+        written = store.retract(
+            refs or [], reason=reason, replacement=replacement, commit=commit, key=key
+        )
+    report_written(
+        written, "retractions" if commit or len(refs or ()) > 1 else "retraction", as_json
+    )
+
+
+def link(
+    context: typer.Context,
+    old: Annotated[str, typer.Argument(metavar="OLD", help=_LINKED, autocompletion=complete_ref)],
+    new: Annotated[
+        str, typer.Argument(metavar="NEW", help="What continues it.", autocompletion=complete_ref)
+    ],
+    key: Key = None,
+    as_json: AsJson = False,
+) -> None:
+    """Join two histories for check, diff and trend, after a rename or a change of machine.
+
+    Example: kistore link sort sort_ints
+    """
+    with opened(context) as store:
+        written = store.link(old, new, key=key)
+    report_written(written, "link", as_json)

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, At, opened, report, text_option
+from kistore.cli.common import AsJson, At, Checkout, Metrics, Threshold, opened, report, text_option
 from kistore.cli.output import Screen, Styled, write
 from kistore.errors import UsageError
 from kistore.results.regressions import CheckResult
-from kistore.text.check_report import HEADER, as_markdown, findings, remarks, verdict
+from kistore.text import check_report
 
 
 def check(
@@ -20,18 +20,21 @@ def check(
         str | None,
         text_option("--base", "COMMIT", "Compare only with ancestors of the merge base with this."),
     ] = None,
-    checkout: Annotated[
-        str | None, text_option("--checkout", "DIR", "The code's repository, if not the store's.")
-    ] = None,
+    checkout: Checkout = None,
     against: Annotated[
         str | None,
         text_option("--against", "REF", "Pin the baseline: a run, source revision or commit."),
     ] = None,
-    threshold: Annotated[
-        str, text_option("--threshold", "PCT", "How much worse is a regression.")
-    ] = "5%",
+    threshold: Threshold = "5%",
+    metric: Metrics = None,
     require_baseline: Annotated[
-        bool, typer.Option("--require-baseline", help="Fail if a benchmark has no baseline.")
+        bool,
+        typer.Option(
+            "--require-baseline", help="Fail if a benchmark has no baseline, or none was measured."
+        ),
+    ] = False,
+    fail_on_inconclusive: Annotated[
+        bool, typer.Option("--fail-on-inconclusive", help="Fail if it cannot tell.")
     ] = False,
     format: Annotated[str, text_option("--format", "FORMAT", "text or markdown.")] = "text",
     at: At = None,
@@ -51,10 +54,12 @@ def check(
             checkout=checkout,
             threshold=threshold,
             require_baseline=require_baseline,
+            fail_on_inconclusive=fail_on_inconclusive,
+            metrics=metric or (),
             at=at,
         )
     if format == "markdown" and not as_json:
-        write(as_markdown(result))
+        write(check_report.as_markdown(result))
     else:
         report(result, as_json, _render)
     if not result.ok:
@@ -62,12 +67,19 @@ def check(
 
 
 def _render(screen: Screen, result: CheckResult) -> None:
-    for heading, rows, notes in findings(result):
+    for heading, rows, notes in check_report.findings(result):
         screen.line(Styled(heading, "bold"))
-        screen.table(HEADER, rows, "<<>>>", flexible=1)
+        screen.table(check_report.HEADER, rows, "<<>>>", flexible=1)
         for note in notes:
             screen.paragraph(note, "dim")
         screen.line()
-    for remark in remarks(result):
+    if result.suggestions:
+        screen.paragraph(check_report.TO_LINK)
+        for command in result.suggestions:
+            screen.line("  ", Styled(command, "cyan"))
+    for line in check_report.baselines(result):
+        screen.paragraph(line, "dim")
+    for remark in check_report.remarks(result):
         screen.paragraph(remark, "yellow")
-    screen.line(Styled(verdict(result), "green" if result.ok else "red"))
+    colour = "red" if not result.ok else "yellow" if check_report.is_doubtful(result) else "green"
+    screen.line(Styled(check_report.verdict(result), colour))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, opened, report_written, text_option
+from kistore.cli.common import AsJson, Checkout, opened, report_written, text_option
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.results.claims import ClaimView
 from kistore.text import claim_tables
@@ -15,21 +15,31 @@ def claim(
     refs: Annotated[
         list[str],
         typer.Argument(
-            metavar="REF...", help="Runs, implementations, operations, workloads or keys."
+            metavar="REF...",
+            help="Runs, implementations, operations, workloads or keys; and search filters.",
         ),
     ],
     baseline: Annotated[
         list[str], text_option("--baseline", "REF", "A run or implementation. May be repeated.")
     ],
+    current: Annotated[
+        bool, typer.Option("--current", help="Of each series, only its current revision.")
+    ] = False,
+    checkout: Checkout = None,
     title: Annotated[str | None, text_option("--title", "T", "What to call the claim.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Freeze runs and their baseline under one digest; `show` recomputes the table.
 
-    Example: kistore claim my-kernel --baseline torch --title "Table 2"
+    Give --current to claim what a kernel does now. Without it, a name means the median of all
+    its revisions.
+
+    Example: kistore claim my-kernel gpu:H100 --current --baseline torch --title "Table 2"
     """
     with opened(context) as store:
-        written = store.claim(*refs, baseline=baseline, title=title)
+        written = store.claim(
+            *refs, baseline=baseline, title=title, current=current, checkout=checkout
+        )
     report_written(written, "claim", as_json)
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-REF_HELP = "A digest or its first 6+ digits, a comparison key, a name or a permalink."
+REF_HELP = "A digest or its first 6+ digits, a comparison key, a name, a title or a permalink."
 
 
 def complete_ref(context: typer.Context, incomplete: str) -> list[str]:
@@ -51,6 +51,17 @@ def directory(context: typer.Context) -> str | None:
 Key = Annotated[
     str | None,
     typer.Option("--key", metavar="FILE", help="Your SSH key. Else git's user.signingkey."),
+]
+
+
+Checkout = Annotated[
+    str | None,
+    text_option("--checkout", "DIR", "The code's repository, if you are not in it."),
+]
+Threshold = Annotated[str, text_option("--threshold", "PCT", "The least change that counts.")]
+Metrics = Annotated[
+    list[str] | None,
+    text_option("--metric", "NAME", "A further measurement, such as memory. May be repeated."),
 ]
 
 

@@ -20,6 +20,10 @@ def render_verification(screen: Screen, result: Verification) -> None:
             screen.line(Styled(code, "yellow"), f" and {count - _MOST_NOTICES:,} more in --json")
     for found in result.faults:
         _render_fault(screen, found, "red")
+    if any(found.code == "REMOVED" for found in result.faults):
+        screen.paragraph(
+            "After a `git revert` of an unshared add, `kistore undo` drops both commits."
+        )
     facts = [f"{counted(result.objects, 'object')} checked", counted(len(result.faults), "fault")]
     if result.notices:
         facts.append(counted(len(result.notices), "notice"))

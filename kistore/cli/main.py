@@ -17,6 +17,7 @@ from kistore.errors import KistoreError, ReaderGone, StoreError
 COMMANDS = {
     "init": "init",
     "add": "add",
+    "undo": "add",
     "digest": "add",
     "show": "show",
     "cat": "show",
@@ -27,7 +28,10 @@ COMMANDS = {
     "compare": "compare",
     "history": "history",
     "serving": "serving",
+    "diff": "diff",
+    "trend": "trend",
     "check": "check",
+    "link": "attest",
     "claim": "claim",
     "verify": "verify",
     "hooks": "hooks",

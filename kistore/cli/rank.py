@@ -1,11 +1,22 @@
 """kistore rank"""
 
+from functools import partial
 from itertools import groupby
 from typing import Annotated
 
 import typer
 
-from kistore.cli.common import REF_HELP, AsJson, At, complete_ref, opened, render_head, text_option
+from kistore.cli.common import (
+    REF_HELP,
+    AsJson,
+    At,
+    Checkout,
+    complete_ref,
+    opened,
+    render_head,
+    text_option,
+)
+from kistore.cli.grid import is_sweep, render_grids
 from kistore.cli.output import JsonList, Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
 from kistore.results.rankings import (
@@ -19,7 +30,7 @@ from kistore.results.rankings import (
 from kistore.text.quantities import spread, times, told_apart
 from kistore.text.words import FLAGS, counted, flagged
 
-_SHOWN = 20
+_SHOWN, _LARGEST_GRID = 20, 500
 
 
 def rank(
@@ -29,8 +40,9 @@ def rank(
     ] = None,
     by: Annotated[str | None, text_option("--by", "series", "One row for each series.")] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help=f"Every group and run, not the first {_SHOWN}.")
+        bool, typer.Option("--all", help=f"Every group's own table, and not {_SHOWN} runs but all.")
     ] = False,
+    checkout: Checkout = None,
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
@@ -38,12 +50,26 @@ def rank(
 
     Example: kistore rank 65e01fad
     """
-    limit = None if everything or as_json else _SHOWN
     # Printed as they come: a whole store's groups may not fit in memory.
     printer = JsonList("groups") if as_json else _Tables()
     with opened(context) as store:
-        rest = store.rank(ref, by=by, limit=limit, each=printer.add, at=at)
-    printer.finish(rest)
+        ranking = partial(store.rank, ref, by=by, checkout=checkout, at=at)
+        if everything or as_json:
+            printer.finish(ranking(each=printer.add))
+            return
+        found = ranking(limit=_SHOWN)
+        if is_sweep(found.groups) and _SHOWN < found.total <= _LARGEST_GRID:
+            found = whole if is_sweep((whole := ranking()).groups) else found
+    screen = Screen()
+    if is_sweep(found.groups):
+        render_grids(screen, found.groups)
+    else:
+        for number, group in enumerate(found.groups):
+            if number:
+                screen.line()
+            render_group(screen, group)
+    _render_rest(screen, found, len(found.groups))
+    screen.show()
 
 
 class _Tables:

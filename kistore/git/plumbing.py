@@ -5,7 +5,7 @@ second to load, so nothing that must start fast comes here.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -37,20 +37,22 @@ class GitProgram:
         )
         return self.repo.run(*DURABLE, "mktree", "-z", "--missing", feed=os.fsencode(lines))
 
-    def resolve(self, revision: str) -> str | None:
-        """The commit that a branch, a tag, a prefix or an expression such as HEAD~2 names."""
-        return self.repo.resolve(revision)
+    def commits_named(self, names: Sequence[str]) -> dict[str, str]:
+        """The commit of each name that has one. A name is a ref, or the start of an id."""
+        asked = "".join(f"{name}^{{commit}}\n" for name in names)
+        answers = self.repo.run("cat-file", "--batch-check", feed=os.fsencode(asked)).split("\n")
+        words = (answer.split() for answer in answers)
+        return {n: w[0] for n, w in zip(names, words, strict=False) if w[1:2] == ["commit"]}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         """A commit is its own."""
         return self.repo.ask("merge-base", "--is-ancestor", older, newer) is not None
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.repo.ask("merge-base", one, other)
-
-    def history(self, tip: str) -> list[str]:
-        """`tip` and its ancestors, each after its parents."""
-        return self.repo.run("rev-list", "--topo-order", "--reverse", tip).split()
+    def parents(self, tips: Sequence[str], known: Sequence[str] = ()) -> dict[str, list[str]]:
+        """Of `tips` and their ancestors, but for `known` and theirs."""
+        asked = "".join(f"{line}\n" for line in (*tips, *(f"^{commit}" for commit in known)))
+        listed = self.repo.run("rev-list", "--parents", "--stdin", feed=asked.encode())
+        return {words[0]: words[1:] for words in map(str.split, listed.splitlines())}
 
 
 class _Libgit2(GitProgram):
@@ -60,7 +62,7 @@ class _Libgit2(GitProgram):
         import pygit2
 
         super().__init__(repo)
-        self._library, self._enums = library, pygit2.enums
+        self._library = library
         self._failures = (pygit2.GitError, OSError, KeyError, ValueError)
 
     def write_blob(self, data: bytes) -> str:
@@ -76,30 +78,15 @@ class _Libgit2(GitProgram):
             return str(builder.write())
         return super().write_tree(base, entries)
 
-    def resolve(self, revision: str) -> str | None:
-        try:
-            return str(self._library.revparse_single(f"{revision}^{{commit}}").id)
-        except KeyError:
-            return None
-        except self._failures:
-            return super().resolve(revision)
-
-    def is_ancestor(self, older: str, newer: str) -> bool:
+    def parents(self, tips: Sequence[str], known: Sequence[str] = ()) -> dict[str, list[str]]:
         with suppress(*self._failures):
-            return older == newer or self._library.descendant_of(newer, older)
-        return super().is_ancestor(older, newer)
-
-    def merge_base(self, one: str, other: str) -> str | None:
-        with suppress(*self._failures):
-            base = self._library.merge_base(one, other)
-            return str(base) if base else None
-        return super().merge_base(one, other)
-
-    def history(self, tip: str) -> list[str]:
-        with suppress(*self._failures):
-            order = self._enums.SortMode.TOPOLOGICAL | self._enums.SortMode.REVERSE
-            return [str(commit.id) for commit in self._library.walk(tip, order)]
-        return super().history(tip)
+            walk = self._library.walk(None)
+            for commit in tips:
+                walk.push(commit)
+            for commit in known:
+                walk.hide(commit)
+            return {str(commit.id): list(map(str, commit.parent_ids)) for commit in walk}
+        return super().parents(tips, known)
 
 
 def plumbing(repo: Repository) -> GitProgram:

@@ -54,7 +54,7 @@ class Remote:
             if (tip := self._tip(error)) is None:
                 return None
             known, graph = self._repo.resolve(self._tracking), GitProgram(self._repo)
-            if known and graph.resolve(tip) and not graph.is_ancestor(known, tip):
+            if known and self._repo.resolve(tip) and not graph.is_ancestor(known, tip):
                 raise CheckError(
                     f"the history of {self.title} was rewritten, so nothing was merged. After a "
                     "purge, clone afresh; to merge all the same, run `git fetch` and sync again"

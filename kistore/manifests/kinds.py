@@ -25,6 +25,7 @@ CLAIM = "Claim"
 RECEIPT = "Receipt"
 ATTESTATION = "Attestation"
 POLICY = "Policy"
+LINK = "Link"
 ARTIFACT = "Artifact"
 
 
@@ -97,8 +98,9 @@ KINDS: dict[str, Kind] = {
     RECEIPT: Kind("receipts", "receipt", api_version=OWN_API),
     ATTESTATION: Kind("attestations", "attestation", api_version=OWN_API),
     POLICY: Kind("policies", "policy", api_version=OWN_API),
+    LINK: Kind("links", "link", api_version=OWN_API),
 }
-SIGNED = (ATTESTATION, POLICY)
+SIGNED = (ATTESTATION, POLICY, LINK)
 
 
 def noun(kind: str) -> str:

@@ -73,6 +73,8 @@ def _described(kind: str, spec: Json) -> str | None:
             found = dig(spec, "dataset", "name")
         case kinds.ATTESTATION:
             found = f"{spec['type']}: {short(spec['subject'])}"
+        case kinds.LINK:
+            found = f"{short(spec['subject'])} continues {short(spec['old'])}"
         case _:
             found = dig(spec, "sourceNative", "externalId")
     return str(found) if found else None
@@ -90,3 +92,10 @@ def fitted(text: str, limit: int) -> str:
     data = text.encode("utf-8", "backslashreplace")
     whole = data.decode()
     return whole if len(whole) <= limit else f"{whole[: limit - 13]}…{short(digest_of(data))}"
+
+
+def abbreviated(revision: str) -> str:
+    """As it is shown: a commit by seven digits, and any edits on top of it after a plus."""
+    name, edited, edits = revision.partition(f" {UNCOMMITTED}")
+    is_commit = re.fullmatch(r"[0-9a-f]{12,}", name) and (len(name) >= 40 or not name.isdecimal())
+    return (name[:7] if is_commit else name) + (f"+{edits.strip()}" if edited else "")

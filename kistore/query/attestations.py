@@ -5,7 +5,7 @@ from kistore.manifests.canonical import short
 from kistore.query.snapshot import Snapshot
 from kistore.results.trust import Attestation, Identity, TrustView
 from kistore.trust import evidence
-from kistore.trust.rulings import REMOVALS, WITHDRAWN
+from kistore.trust.rulings import MAINTAINERS_WORD, REMOVALS, WITHDRAWN
 from kistore.trust.statements import Statement, fingerprint
 
 
@@ -99,7 +99,7 @@ def _objection(snapshot: Snapshot, statement: Statement) -> str | None:
         return snapshot.evidence.objection(statement)
     if kind == "could_not_reproduce" and rulings.verifier(statement) is None:
         return "its signer is not a verifier"
-    if kind in (*REMOVALS, "slowdown_accepted") and not rulings.may_remove(statement):
+    if kind in MAINTAINERS_WORD and not rulings.may_remove(statement):
         return "its signer is not a maintainer"
     if kind in REMOVALS and not _has_effect(snapshot, statement):
         return "it is part of a cycle of supersessions"

@@ -169,3 +169,9 @@ def differing(path: str, values: list[Any]) -> Iterator[Difference]:
             items = [value[n] if n < len(value or ()) else None for value in values]
             inner += differing(f"{path}[{n}]", items)
     yield from inner or [Difference(path, values)]
+
+
+def changed(path: str, was: Any, now: Any) -> Iterator[str]:
+    for difference in differing(path, [was, now]):
+        before, after = ("unset" if value is None else value for value in difference.values)
+        yield f"{difference.field.lstrip('.')}: {before} → {after}"

@@ -52,6 +52,11 @@ class Evidence:
         """The runs that are retracted or superseded."""
         return self.rulings.retracted | self.rulings.replacements.keys()
 
+    def in_force(self, type: str) -> list[Statement]:
+        """The accepted slowdowns, or the links, that a maintainer made and nobody withdrew."""
+        rulings, found = self.rulings, distinct(self.snapshot.tables.attestations_of_type(type))
+        return [s for s in found if rulings.may_remove(s) and not rulings.is_withdrawn(s)]
+
     def run_exclusions(self, run: RunRow) -> list[str]:
         return self._exclusions(run.digest, run.status, run.value is not None, run.impossible)
 

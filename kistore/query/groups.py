@@ -1,5 +1,7 @@
 """The groups that a reference leads to."""
 
+from collections.abc import Sequence
+
 from kistore.cache.rows import GroupRow
 from kistore.cache.tables import RANKED_KINDS
 from kistore.errors import NotFoundError
@@ -13,23 +15,26 @@ from kistore.results.groups import GroupFields
 
 
 def groups_of(
-    snapshot: Snapshot, target: refs.Target | None, limit: int | None = None
+    snapshot: Snapshot, targets: Sequence[refs.Target], limit: int | None = None
 ) -> tuple[int, list[GroupRow]]:
-    """How many groups `target` leads to, and the first `limit` of them."""
+    """How many groups `targets` lead to, and the first `limit` of them. None leads to all."""
     tables = snapshot.tables
-    if target is None:
+    if not targets:
         return tables.count_groups(), list(tables.every_group(limit))
-    if target.kind not in RANKED_KINDS:
+    kind, digest, _ = targets[0]
+    if kind not in RANKED_KINDS:
         raise NotFoundError(
-            f"this {kinds.noun(target.kind)} has no ranking: name a run, comparison key, "
+            f"this {kinds.noun(kind)} has no ranking: name a run, comparison key, "
             "workload, operation or implementation, or see `kistore serving`"
         )
-    kind, digest, _ = target
-    return tables.count_groups_of(kind, digest), tables.groups_of(kind, digest, limit)
+    if len(targets) == 1:
+        return tables.count_groups_of(kind, digest), tables.groups_of(kind, digest, limit)
+    numbers = {group.id for target in targets for group in tables.groups_of(*target[:2])}
+    return len(numbers), tables.groups_among(numbers)[:limit]
 
 
-def group_target(snapshot: Snapshot, ref: str | None) -> refs.Target | None:
-    return None if ref is None else refs.resolve(snapshot, ref, RANKED_KINDS)
+def group_targets(snapshot: Snapshot, ref: str | None) -> list[refs.Target]:
+    return [] if ref is None else refs.resolve_all(snapshot, ref, RANKED_KINDS)
 
 
 def group_fields(snapshot: Snapshot, group: GroupRow) -> GroupFields:

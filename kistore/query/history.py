@@ -6,7 +6,7 @@ from kistore.cache.rows import GroupRow, RunRow
 from kistore.errors import AmbiguousError, NotFoundError
 from kistore.manifests.canonical import short
 from kistore.manifests.units import Direction
-from kistore.query.groups import group_fields, group_target, groups_of
+from kistore.query.groups import group_fields, group_targets, groups_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title
 from kistore.ranking.measurement import sign_of, speedup
@@ -21,7 +21,7 @@ def history(snapshot: Snapshot, ref: str) -> History:
 
 
 def only_group(snapshot: Snapshot, ref: str) -> GroupRow:
-    total, groups = groups_of(snapshot, group_target(snapshot, ref), _LISTED)
+    total, groups = groups_of(snapshot, group_targets(snapshot, ref), _LISTED)
     if total == 1:
         return groups[0]
     if not total:

@@ -1,6 +1,6 @@
 """Groups as ranked tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
@@ -8,7 +8,7 @@ from typing import TypeVar
 from kistore.cache.rows import RunRow
 from kistore.errors import UsageError
 from kistore.query.attestations import explanation
-from kistore.query.groups import group_fields, group_target, groups_of
+from kistore.query.groups import group_fields, group_targets, groups_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.query.titles import contender_title
@@ -53,15 +53,15 @@ def _ranking(
     snapshot: Snapshot, ref: str | None, limit: int | None
 ) -> tuple[Ranking, Iterator[Group]]:
     """The ranking without its groups, and those one at a time."""
-    target = group_target(snapshot, ref)
-    total, groups = groups_of(snapshot, target, limit)
-    focus = target.digest if target else None
+    targets = group_targets(snapshot, ref)
+    total, groups = groups_of(snapshot, targets, limit)
+    focus = {target.digest for target in targets}
     return Ranking(total, []), (group_view(Standings(snapshot, g), limit, focus) for g in groups)
 
 
 def ranking_page(snapshot: Snapshot, ref: str | None, groups: slice, runs: slice) -> Ranking:
     """Just these groups, and these runs of each."""
-    total, rows = groups_of(snapshot, group_target(snapshot, ref), groups.stop)
+    total, rows = groups_of(snapshot, group_targets(snapshot, ref), groups.stop)
     views = (group_view(Standings(snapshot, row), runs.stop) for row in rows[groups])
     return Ranking(total, [replace(g, runs=g.runs[runs], excluded=g.excluded[runs]) for g in views])
 
@@ -73,18 +73,18 @@ def _ranked_run(standings: Standings, rank: int, run: RunRow) -> RankedRun:
 def group_view(
     standings: S,
     limit: int | None = None,
-    focus: str | None = None,
+    focus: Set[str] = frozenset(),
     describe: Callable[[S, int, RunRow], RankedRun] = _ranked_run,
 ) -> Group:
     """The first `limit` runs, and in any case the baseline and the best run of `focus`."""
     shown = list(islice(standings.ordered(), limit))
     if len(shown) < len(standings.eligible):
         ranked = (run for tie in standings.ties for run in tie)
-        focused = [run for run in ranked if focus in (run.digest, run.implementation)]
+        focused = [run for run in ranked if run.digest in focus or run.implementation in focus]
         extra = {standings.baseline, standings.best_of(focused)} - {run for _, run in shown}
         shown += sorted((standings.ranks[run.digest], run) for run in extra if run)
     excluded = standings.excluded[:limit]
-    excluded += [run for run in standings.excluded[len(excluded) :] if run.digest == focus]
+    excluded += [run for run in standings.excluded[len(excluded) :] if run.digest in focus]
     head = group_fields(standings.snapshot, standings.group)
     return Group(
         **head,

@@ -28,16 +28,29 @@ class Target(NamedTuple):
 
 def resolve(snapshot: Snapshot, ref: str, prefer: Collection[str] = ()) -> Target:
     """Where `ref` fits several things, those of the kinds in `prefer` are meant."""
+    found = resolve_all(snapshot, ref, prefer)
+    if len(found) > 1:
+        raise ambiguous(snapshot, ref, found)
+    return found[0]
+
+
+def resolve_all(snapshot: Snapshot, ref: str, prefer: Collection[str] = ()) -> list[Target]:
+    """One kernel's implementations share a name, as do an operation's dtypes: all are meant."""
     text = ref.strip().lower().encode(errors="replace").decode()
     digits = _PERMALINK.fullmatch(text) or _HEX.fullmatch(text)
-    found = _by_digest(snapshot, digits[1]) if digits and len(digits[1]) >= _SHORTEST else []
-    if not (found and digits and len(digits[1]) == 64):
-        found += _by_name(snapshot, text)
+    by_digest = _by_digest(snapshot, digits[1]) if digits and len(digits[1]) >= _SHORTEST else []
+    is_whole = by_digest and digits and len(digits[1]) == 64
+    found = by_digest + ([] if is_whole else _by_name(snapshot, text))
+    if not found:
+        from kistore.query.titled import by_title
+
+        found = by_title(snapshot, ref.strip().encode(errors="replace").decode())
     found = sorted(set(found))
     found = [target for target in found if target.kind in prefer] or found
     found = [target for target in found if target.is_stored] or found
-    if len(found) == 1:
-        return found[0]
+    is_one_name = len({target.kind for target in found}) == 1 and not set(found) & set(by_digest)
+    if len(found) == 1 or (is_one_name and found[0].kind not in (kinds.RUN, kinds.SERVING_RUN)):
+        return found
     if found:
         raise ambiguous(snapshot, ref, found)
     if digits and len(digits[1]) < _SHORTEST:

@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from statistics import geometric_mean, median
 
 from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests import kinds
-from kistore.query.groups import group_target, groups_of
+from kistore.query.groups import group_targets, groups_of
 from kistore.query.rankings import group_view, ranked_fields
-from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
+from kistore.query.timeline.current import current_runs
 from kistore.query.titles import contender_title
 from kistore.ranking.ranks import ties
 from kistore.ranking.statistics import median_interval
@@ -19,18 +20,13 @@ from kistore.results.rankings import Group, SeriesRanking, SeriesRun, SeriesSumm
 
 
 class SeriesStandings(Standings):
-    """Each series stands as the middle run of its newest revision, at that revision's median."""
+    """Each series stands as the middle run of its current revision, at that revision's median."""
 
     def __init__(self, snapshot: Snapshot, group: GroupRow) -> None:
         super().__init__(snapshot, group)
-        revisions = defaultdict(list)
-        for run in self.eligible:
-            revisions[run.implementation].append(run)
-        # By its first run, so that measuring an old revision again does not make it the newest.
-        by_age = sorted(revisions, key=lambda i: (min(run.moment for run in revisions[i]), i))
-        newest = {series_of(self.snapshot, digest): revisions[digest] for digest in by_age}
-        self.series = {series: _standing_for(runs) for series, runs in newest.items()}
-        self.counts = {digest: len(runs) for digest, runs in revisions.items()}
+        current, self.notes = current_runs(snapshot, self.eligible)
+        self.series = {series: _standing_for(runs) for series, runs in current.items()}
+        self.counts = {self.series[series].digest: len(runs) for series, runs in current.items()}
         self.eligible = list(self.series.values())
         self.ties = ties(self.eligible, self.direction)
 
@@ -48,9 +44,9 @@ def series_ranking(
     snapshot: Snapshot, ref: str | None, limit: int | None
 ) -> tuple[SeriesRanking, Iterator[Group]]:
     """The ranking without its groups, and those one at a time."""
-    target = group_target(snapshot, ref)
-    is_operation = target is not None and target.kind == kinds.OPERATION
-    total, groups = groups_of(snapshot, target, None if is_operation else limit)
+    targets = group_targets(snapshot, ref)
+    is_operation = any(target.kind == kinds.OPERATION for target in targets)
+    total, groups = groups_of(snapshot, targets, None if is_operation else limit)
     standings: Iterable[SeriesStandings] = (SeriesStandings(snapshot, group) for group in groups)
     by_metric = defaultdict(list)
     if is_operation:
@@ -59,12 +55,16 @@ def series_ranking(
             if len(each.series) > 1:
                 by_metric[each.group.metric].append(each)
     summary = [row for metric in sorted(by_metric) for row in _summary(by_metric[metric])]
-    views = (group_view(each, limit, describe=_series_run) for each in islice(standings, limit))
-    return SeriesRanking(total, [], summary), views
+    return SeriesRanking(total, [], summary), (_view(s, limit) for s in islice(standings, limit))
+
+
+def _view(standings: SeriesStandings, limit: int | None) -> Group:
+    view = group_view(standings, limit, describe=_series_run)
+    return replace(view, caveats=[*view.caveats, *standings.notes])
 
 
 def _series_run(standings: SeriesStandings, rank: int, run: RunRow) -> SeriesRun:
-    count = standings.counts[run.implementation]
+    count = standings.counts[run.digest]
     return SeriesRun(**ranked_fields(standings, rank, run), count=count)
 
 

@@ -9,6 +9,7 @@ import orjson
 from kistore.cache.opening import Cache
 from kistore.cache.rows import Stored, entries_from, labels_from
 from kistore.errors import StoreError
+from kistore.git.checkouts import Checkouts
 from kistore.manifests import kinds, layout
 from kistore.manifests.canonical import PREFIX, Json, digest_of
 from kistore.manifests.labels import Entry
@@ -57,7 +58,9 @@ class Snapshot:
         pin: Pin | None = None,
         *,
         is_head: bool = True,
+        checkouts: Checkouts | None = None,
     ) -> None:
+        self.checkouts = checkouts
         self._cache, self.files, self.commit = cache, files, commit
         self.tables = tables = cache.tables
         self.evidence = Evidence(self, pin, is_head=is_head)

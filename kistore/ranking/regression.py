@@ -1,27 +1,34 @@
-"""Whether benchmarks got worse, judged together so that they share what is known of the noise.
+"""Whether the benchmarks of one suite got worse, by more than their own past explains.
 
 Everything works on logarithms, signed so that more is worse. docs/regressions.md has the method.
 """
 
 import math
-from collections.abc import Sequence
-from statistics import NormalDist, fmean, median, variance
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import takewhile
+from statistics import median, median_high, median_low
 from typing import Literal, NamedTuple
 
 from kistore.manifests.units import Direction
 from kistore.ranking.measurement import sign_of
-from kistore.ranking.statistics import t_tail
+from kistore.ranking.steps import levels_of, recent_change, steps_in
 
 Verdict = Literal["regression", "inconclusive", "improvement", "unchanged"]
 
-WINDOW = 20
-_FALSE_ALARMS = 0.025
-# The noise between runs that is assumed until it is measured, with and without an interval.
-_QUIET, _UNKNOWN = 0.02, 0.05
-_LEAST_VARIANCE = 0.001**2
-# Standard deviations for 95%.
-_Z_ONE_SIDED, _Z_TWO_SIDED = 1.645, 1.96
-_NORMAL = NormalDist()
+# How many revisions show a benchmark's noise, and how many runs of each.
+WINDOW, _RUNS_OF_EACH = 40, 5
+# With fewer benchmarks, a change in some cannot be told from a shift in all.
+_SMALLEST_SUITE = 5
+# How far beyond its past a change must be, if several runs agree on it, and if there is one.
+_MARGIN, _MARGIN_OF_ONE = 1.25, 2.5
+# With one earlier run, noise is taken to reach this far; half of it if the runs have intervals.
+_UNKNOWN_REACH = 0.16
+
+# A run among others of the same job: its revision, and which of that revision's runs it is.
+_Job = tuple[str, int]
 
 
 class Measurement(NamedTuple):
@@ -31,51 +38,53 @@ class Measurement(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """`before` is oldest first. Neither side is empty."""
+    """`history` has each revision's runs, oldest first. Neither it nor `after` is empty.
 
-    before: Sequence[Measurement]
+    `after` is compared with `reference`, or else with the level since the history's last step.
+    """
+
+    history: Mapping[str, Sequence[Measurement]]
     after: Sequence[Measurement]
     direction: Direction = "lower"
+    reference: Sequence[Measurement] = ()
 
 
 class Outcome(NamedTuple):
-    """`change` is the fraction by which `after` is worse; `noise` is one standard deviation."""
+    """`change` is the fraction by which `after` is worse, and `net` that without the suite's shift.
+
+    `baseline` are the revisions that `before` is the level of. `noise` is a typical deviation.
+    """
 
     verdict: Verdict
     before: float
     after: float
     change: float | None
+    baseline: Sequence[str]
+    net: float | None = None
     noise: float | None = None
 
 
-class _Pool(NamedTuple):
-    """The suite's variance, how many degrees of freedom it is worth to a member, and its skew."""
+class Shift(NamedTuple):
+    """What a whole suite shares, as a fraction. `is_doubtful` if it may or may not be worse."""
 
-    variance: float
-    weight: float
-    skew: float
-
-    def shrunk(self, logs: Sequence[float]) -> float:
-        return (self.weight * self.variance + _moment(logs, 2)) / (self.weight + len(logs) - 1)
+    verdict: Verdict
+    change: float
+    is_doubtful: bool
 
 
-def judge_suite(trials: Sequence[Trial], threshold: float) -> list[Outcome]:
+def judge_suite(trials: Sequence[Trial], threshold: float) -> tuple[list[Outcome], Shift | None]:
     """One outcome for each trial. `threshold` is a fraction."""
-    histories = {
-        n: _settled(_logs(trial.before, trial.direction))
+    pasts = {n: _Past(trial, threshold) for n, trial in enumerate(trials) if _has_logs(trial)}
+    shared = _shared([past.residuals for past in pasts.values()])
+    for past in pasts.values():
+        past.leave_out(shared)
+    now = _shared([past.excesses() for past in pasts.values()])
+    shift = _judge_shift(list(now.values()), list(shared.values()), threshold) if now else None
+    outcomes = [
+        pasts[n].outcome(now, shift) if n in pasts else _without_logs(trial, threshold)
         for n, trial in enumerate(trials)
-        if all(reading.value > 0 for reading in (*trial.before, *trial.after))
-    }
-    pool = _pooled(list(histories.values()))
-    tests = {n: _test(trials[n], logs, pool, threshold) for n, logs in histories.items()}
-    cutoff = _cutoff([chance for _, chance in tests.values()])
-    outcomes = []
-    for n, trial in enumerate(trials):
-        outcome, chance = tests.get(n) or (_without_logs(trial, threshold), 1.0)
-        if outcome.verdict == "inconclusive" and chance <= cutoff:
-            outcome = outcome._replace(verdict="regression")
-        outcomes.append(outcome)
-    return outcomes
+    ]
+    return outcomes, shift
 
 
 def worsening(before: float, after: float, direction: Direction) -> float | None:
@@ -85,133 +94,163 @@ def worsening(before: float, after: float, direction: Direction) -> float | None
     return round(change, 9) if math.isfinite(change) else None
 
 
-def _logs(readings: Sequence[Measurement], direction: Direction) -> list[float]:
-    return [sign_of(direction) * math.log(reading.value) for reading in readings]
+def _has_logs(trial: Trial) -> bool:
+    sides = (*trial.history.values(), trial.after, trial.reference)
+    return all(run.value > 0 for side in sides for run in side)
 
 
-def _moment(logs: Sequence[float], power: int) -> float:
-    centre = fmean(logs)
-    return math.fsum((log - centre) ** power for log in logs)
+def _shared(benchmarks: list[dict[_Job, float]]) -> dict[_Job, float]:
+    """For each job, the median over the benchmarks. What only half of them did is not shared."""
+    by_job = defaultdict(list)
+    for values in benchmarks:
+        for job, value in values.items():
+            by_job[job].append(value)
+    return {
+        job: min(median_low(found), median_high(found), key=abs)
+        for job, found in by_job.items()
+        if len(found) >= _SMALLEST_SUITE
+    }
 
 
-def _settled(logs: list[float]) -> list[float]:
-    """Without wild runs, or those before a clear speed-up: either would pass for noise."""
-    for start in range(len(logs) - 2, 2, -1):
-        old, new = logs[:start], logs[start:]
-        spread = math.sqrt((_moment(old, 2) + _moment(new, 2)) / (len(logs) - 2))
-        if min(old) - max(new) > max(0.05, 3 * spread):
-            return new
-    if len(logs) < 5:
-        return logs
-    centre = median(logs)
-    reach = max(0.2, 15 * median(abs(log - centre) for log in logs))
-    return [log for log in logs if abs(log - centre) <= reach]
+@lru_cache(4096)
+def _changes(values: tuple[float, ...], runs: tuple[int, ...], threshold: float) -> list[int]:
+    """The steps. A clear optimisation is one at once, as is a level with most of the runs."""
+    steps = steps_in(values, threshold)
+    if not (recent := recent_change(values, steps, threshold)):
+        return steps
+    start, seen = steps[-1] if steps else 0, sum(runs[recent:])
+    level = median(values[start:recent])
+    # One lucky run is no optimisation, or the next commit would be blamed for ordinary luck.
+    luck = max(_UNKNOWN_REACH / seen, _MARGIN_OF_ONE * (level - min(values[start:recent])) / seen)
+    is_step = level - values[-1] > luck or seen >= sum(runs[start:recent])
+    return [*steps, recent] if is_step else steps
 
 
-def _pooled(histories: list[list[float]]) -> _Pool | None:
-    """The more alike the benchmarks' variances are, the more the suite's counts for each."""
-    histories = [logs for logs in histories if len(logs) > 1]
-    if not histories:
-        return None
-    freedoms = [len(logs) - 1 for logs in histories]
-    own = [max(_LEAST_VARIANCE, _moment(logs, 2) / (len(logs) - 1)) for logs in histories]
-    total = sum(freedoms)
-    mean = (fmean(own, freedoms) * total + _QUIET**2) / (total + 1)
-    if len(histories) < 5:
-        return _Pool(_QUIET**2 if len(histories) == 1 else min(mean, _UNKNOWN**2), 1, 1)
-    # A few very noisy benchmarks must not blunt the rest.
-    mean = min(mean, 3 * median(own) + _QUIET**2 / total)
-    # Less one standard error, so that variances count as alike until they are seen not to be.
-    scatter = variance(map(math.log, own)) * (1 - math.sqrt(2 / len(own)))
-    pool = _Pool(mean, 1, 1)
-    for _ in range(4):
-        by_chance = fmean(2 / f + 2 / f**2 + 1.5 * pool.skew**2 / (f + 1) for f in freedoms)
-        pool = pool._replace(weight=max(1, 2 / max(scatter - by_chance, 2 / total)))
-        pool = pool._replace(skew=_skew(histories, pool))
-    return pool
+def _agreed(values: Sequence[float]) -> float:
+    """What both of two runs exceed, or two thirds of more. One slow run is often only a spike."""
+    return sorted(values)[len(values) // 3]
 
 
-def _skew(histories: list[list[float]], pool: _Pool) -> float:
-    """Drawn towards 1 while there are few runs, since timings have a long slow tail."""
-    total = count = 50.0
-    for logs in histories:
-        if (n := len(logs)) > 2:
-            total += _moment(logs, 3) * n * n / ((n - 1) * (n - 2)) / pool.shrunk(logs) ** 1.5
-            count += n
-    return min(3, max(0.3, total / count))
+def _verdict(
+    excesses: Sequence[float], past: Sequence[float], least: float, margin: float
+) -> Verdict | None:
+    """Whether the runs agree on more than `least`, and than nearly all of the `past` did."""
+    for verdict, sign in (("regression", 1), ("improvement", -1)):
+        ordered = sorted(sign * residual for residual in past)
+        reach = ordered[int(0.95 * (len(ordered) - 1))] if ordered else 0
+        if _agreed([sign * excess for excess in excesses]) > max(least, margin * reach):
+            return "regression" if verdict == "regression" else "improvement"
+    return None
 
 
-def _within(readings: Sequence[Measurement]) -> float | None:
-    """The variance of a run's value that its own 95% interval implies."""
-    errors = [
-        min(10, (high - low) / value / (2 * _Z_TWO_SIDED))
-        for value, low, high in readings
+def _judge_shift(now: list[float], past: list[float], threshold: float) -> Shift:
+    """Runs of one job share their machine, so here a second one is no second opinion."""
+    least, either_way = math.log1p(threshold), [abs(shift) for shift in past]
+    floor = max(least, _UNKNOWN_REACH / max(1, len(past)))
+    verdict = _verdict(now, [*either_way, *(-s for s in either_way)], floor, _MARGIN_OF_ONE)
+    verdict = verdict or ("inconclusive" if max(map(abs, now)) > least else "unchanged")
+    # On a machine that is at times much faster, a faster suite may hide slower code.
+    may_be_worse = max(now) > least or max(either_way, default=0) > least
+    return Shift(verdict, _fraction(median(now)), verdict == "inconclusive" and may_be_worse)
+
+
+def _fraction(log: float) -> float:
+    return round(math.expm1(min(log, 700)), 9)
+
+
+class _Past:
+    """One benchmark's history, as levels and each run's distance from its level."""
+
+    def __init__(self, trial: Trial, threshold: float) -> None:
+        self._trial, self._threshold, self._sign = trial, threshold, sign_of(trial.direction)
+        logs = {name: self._logs(runs) for name, runs in trial.history.items()}
+        values = tuple(map(median, logs.values()))
+        steps = _changes(values, tuple(map(len, logs.values())), threshold)
+        levels = levels_of(values, steps)
+        self.residuals = {
+            (name, number): log - levels[bisect(steps, at)]
+            for at, (name, runs) in enumerate(logs.items())
+            for number, log in enumerate(runs[:_RUNS_OF_EACH])
+        }
+        self._known = max(1, len(self.residuals) - len(steps))
+        self._baseline = list(logs)[steps[-1] if steps else 0 :]
+        self._level = levels[-1]
+
+    def _logs(self, runs: Sequence[Measurement]) -> list[float]:
+        return [self._sign * math.log(run.value) for run in runs]
+
+    def leave_out(self, shared: Mapping[_Job, float]) -> None:
+        self.residuals = {job: own - shared.get(job, 0) for job, own in self.residuals.items()}
+        recent = set(self._baseline[-WINDOW // 2 :])
+        self._level += median(own for (name, _), own in self.residuals.items() if name in recent)
+        if self._trial.reference:
+            self._level = median(self._logs(self._trial.reference))
+
+    def excesses(self) -> dict[_Job, float]:
+        return {("", n): log - self._level for n, log in enumerate(self._logs(self._trial.after))}
+
+    def outcome(self, now: Mapping[_Job, float], shift: Shift | None) -> Outcome:
+        trial, threshold = self._trial, self._threshold
+        before = float(f"{math.exp(self._sign * self._level):.12g}")
+        after = median(run.value for run in trial.after)
+        change = worsening(before, after, trial.direction)
+        # A shift beyond the machine's usual ones is the code's doing, and stays in.
+        is_real = shift is not None and shift.verdict in ("regression", "improvement")
+        raw = self.excesses()
+        net = [own - (0 if is_real else now.get(job, 0)) for job, own in raw.items()]
+        past = list(self.residuals.values())
+        margin = _MARGIN if len(net) > 1 and not trial.reference else _MARGIN_OF_ONE
+        verdict = _verdict(net, past, self._least(), margin)
+        changes = [worsening(before, run.value, trial.direction) or 0 for run in trial.after]
+        # A benchmark that only stayed behind while the rest gained has not got worse.
+        is_seen = {"regression": max(changes) > threshold, "improvement": -min(changes) > threshold}
+        if verdict is None or not is_seen[verdict]:
+            verdict = "inconclusive" if change is None or abs(change) > threshold else "unchanged"
+        # A spike like those of the past is no cause for doubt, if another run shows none.
+        if verdict == "inconclusive" and min(changes) < threshold < (change or 0):
+            verdict = "unchanged" if max(net) <= max(past) else verdict
+        if verdict == "inconclusive" and shift and is_real and shift.change * (change or 0) > 0:
+            verdict = shift.verdict
+        relative = worsening(1, math.exp(self._sign * min(median(net), 700)), trial.direction)
+        noise = 1.4826 * median(map(abs, past)) if self._known > 2 else None
+        return Outcome(verdict, before, after, change, self._baseline, relative, noise)
+
+    def _least(self) -> float:
+        """No change counts within the threshold, the runs' own intervals, or unknown noise."""
+        trial = self._trial
+        earlier = trial.reference or trial.history[self._baseline[-1]]
+        widths = [_half_width(trial.after), _half_width(earlier)]
+        unknown = _UNKNOWN_REACH / self._known / (1 if None in widths else 2)
+        before = (widths[1] or 0) / (1 if trial.reference else len(self._baseline))
+        return max(math.log1p(self._threshold), unknown, (widths[0] or 0) + before)
+
+
+def _half_width(runs: Sequence[Measurement]) -> float | None:
+    widths = [
+        math.log1p((high - low) / value / 2)
+        for value, low, high in runs
         if low is not None and high is not None
     ]
-    return median(errors) ** 2 if errors else None
-
-
-def _test(
-    trial: Trial, history: list[float], pool: _Pool | None, threshold: float
-) -> tuple[Outcome, float]:
-    """The outcome short of calling a regression, and the chance that noise alone explains it."""
-    count, centre = len(history), fmean(history)
-    within = [_within(trial.before), _within(trial.after)]
-    stated = max(part or 0 for part in within)
-    if pool and (count > 1 or pool.weight > 1):
-        noise, freedom = max(pool.shrunk(history), stated), max(10, pool.weight + count - 1)
-    else:
-        noise, freedom = (_UNKNOWN if within == [None, None] else _QUIET) ** 2 + stated, 30
-    before = float(f"{math.exp(sign_of(trial.direction) * centre):.12g}")
-    after = median(reading.value for reading in trial.after)
-    change = worsening(before, after, trial.direction)
-    outcome = Outcome("inconclusive", before, after, change, math.sqrt(noise))
-    if change is None or change > threshold:
-        excesses = [log - centre for log in _logs(trial.after, trial.direction)]
-        return outcome, _chance(excesses, noise, count, pool.skew if pool else 1, freedom)
-    margin = _Z_ONE_SIDED * math.sqrt(noise * (1 / count + 1 / len(trial.after)))
-    is_measured = count > 2 or stated > _QUIET**2
-    if is_measured and change + margin > threshold + max(threshold, 0.05):
-        return outcome, 1.0
-    is_better = -change > max(threshold, 2 * margin)
-    return outcome._replace(verdict="improvement" if is_better else "unchanged"), 1.0
-
-
-def _chance(excesses: list[float], noise: float, count: int, skew: float, freedom: float) -> float:
-    """That half or more of the runs are this bad. A mean would be at the mercy of the slow tail."""
-    worst_first = sorted(excesses[-WINDOW:], reverse=True)
-    runs, chances = len(worst_first), []
-    for agreeing in range((runs + 1) // 2, runs + 1):
-        # The baseline's own error is shared by the runs, and dilutes the skew.
-        widening = math.sqrt(1 + agreeing / count)
-        z = max(0, worst_first[agreeing - 1]) / math.sqrt(noise) / widening
-        lean = skew / widening**3
-        # Wilson and Hilferty's cube root turns a gamma variable of this skew into a normal one.
-        z = 6 / lean * ((1 + lean * z / 2) ** (1 / 3) - 1) + lean / 6
-        joint = math.comb(runs, agreeing) * (math.erfc(z / math.sqrt(2)) / 2) ** agreeing
-        chances.append(t_tail(-_NORMAL.inv_cdf(min(0.5, max(joint, 1e-300))), freedom))
-    # Several looks share one allowance, and most of it goes to the one where all runs agree.
-    *some, every = chances
-    return min(every / 0.9, min(some) * len(some) / 0.1) if some else every
-
-
-def _cutoff(chances: list[float]) -> float:
-    """Benjamini and Hochberg's: an unchanged suite rarely alarms, whatever its size."""
-    ranked = enumerate(sorted(chances), 1)
-    return max((p for rank, p in ranked if p <= _FALSE_ALARMS * rank / len(chances)), default=-1)
+    return median(widths) / math.sqrt(len(runs)) if widths else None
 
 
 def _without_logs(trial: Trial, threshold: float) -> Outcome:
     """With a zero or less among the values, a regression is every run worse than every baseline."""
-    sign = sign_of(trial.direction)
-    old, new = ([reading.value for reading in side] for side in (trial.before, trial.after))
+    sign, history = sign_of(trial.direction), trial.history
+    usual = {name: median(run.value for run in runs) for name, runs in history.items()}
+    last, baseline = list(usual.values())[-1], list(usual)
+    # A count that was brought to zero has that as its level.
+    if last == 0:
+        baseline = list(takewhile(lambda name: usual[name] == 0, reversed(baseline)))[::-1]
+    earlier = trial.reference or [run for name in baseline for run in history[name]]
+    old, new = ([run.value for run in side] for side in (earlier, trial.after))
     before, after = median(old), median(new)
     change = worsening(before, after, trial.direction)
     verdict: Verdict = "unchanged"
     if change is None or abs(change) > threshold:
-        if sign * after > sign * before:
-            is_apart = min(sign * value for value in new) > max(sign * value for value in old)
-            verdict = "regression" if is_apart else "inconclusive"
+        verdict = "inconclusive"
+        if min(sign * value for value in new) > max(sign * value for value in old):
+            verdict = "regression"
         elif max(sign * value for value in new) < min(sign * value for value in old):
             verdict = "improvement"
-    return Outcome(verdict, before, after, change)
+    return Outcome(verdict, before, after, change, baseline)

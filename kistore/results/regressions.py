@@ -12,6 +12,8 @@ class CheckedBenchmark:
     `value` is their median, and `baseline_value` is typical of the `baseline_runs` runs that
     `baseline` stands for. `change` is the fraction by which it is worse: None if no ratio exists.
     Under `no_baseline`, a baseline is from another group, and `differences` says how it differs.
+    `net_change` is without the suite's shift. `worse_since` is an earlier revision from which on
+    it was already about this bad.
     """
 
     digest: str
@@ -28,6 +30,9 @@ class CheckedBenchmark:
     change: float | None
     noise: float | None
     differences: list[str]
+    net_change: float | None
+    baseline_revisions: list[str]
+    worse_since: str | None
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,11 @@ class Relabelled:
 
 @dataclass(frozen=True)
 class CheckResult:
-    """`since` and `commit` are commits of the store. `threshold` is a fraction."""
+    """`since` and `commit` are commits of the store. `threshold` is a fraction.
+
+    `suite_shift` is the fraction by which a whole suite is worse: None with too few benchmarks.
+    `suggestions` are `kistore link` commands.
+    """
 
     ok: bool
     since: str
@@ -65,3 +74,6 @@ class CheckResult:
     vanished: list[VanishedBenchmark]
     relabelled: list[Relabelled]
     caveats: list[str]
+    suite_shift: float | None
+    suite_verdict: str | None
+    suggestions: list[str]

@@ -72,6 +72,15 @@ class Written:
 
 
 @dataclass(frozen=True)
+class Undone:
+    """The store is back at `commit`, without the commit `undone` and its `runs`."""
+
+    commit: str
+    undone: str
+    runs: int
+
+
+@dataclass(frozen=True)
 class ExportResult:
     path: str
     format: str

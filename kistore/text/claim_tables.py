@@ -8,9 +8,9 @@ from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
 from kistore.results.claims import ClaimRow, ClaimView
 from kistore.results.records import RecordView
-from kistore.text.latex import latex
+from kistore.text.latex import latex, tabular
 from kistore.text.quantities import times, told_apart
-from kistore.text.words import FLAGS, counted, markdown, markdown_row
+from kistore.text.words import FLAGS, counted, markdown, markdown_row, some_of
 
 HEADER = ("Workload", "Claimed", "Baseline", "Speed-up")
 _MOST_NAMED = 3
@@ -78,8 +78,7 @@ def table(view: RecordView, format: str) -> str:
 
 def _listed(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - _MOST_NAMED
-    return ", ".join(distinct[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+    return some_of(distinct[:_MOST_NAMED], len(distinct))
 
 
 def _names(rows: list[ClaimRow]) -> list[str]:
@@ -129,29 +128,10 @@ def _markdown(view: ClaimView) -> str:
 
 
 def _latex(view: ClaimView) -> str:
-    """Needs no package. The digest is in the caption, so that the printed page can be checked."""
-
-    def line(texts: Iterable[str]) -> str:
-        # The braces keep a leading * from joining the line break before it.
-        return "{}" + " & ".join(map(latex, texts)) + r" \\"
-
+    """The digest is in the caption, so that the printed page can be checked."""
     sentences = [*(notice.rstrip(".") for notice in view.notices), view.title, summary(view)]
     caption = rf"{latex('. '.join(sentences))}. Claim \texttt{{{short(view.digest)}}}."
-    return "\n".join(
-        [
-            f"% kistore claim {view.digest}",
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{caption}}}",
-            r"\begin{tabular}{lrrr}",
-            r"\hline",
-            line(HEADER),
-            r"\hline",
-            *map(line, cells(view)),
-            r"\hline",
-            line([f"Geometric mean{_dispute(view)}", "", "", times(view.figure)]),
-            r"\hline",
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
+    mean = [f"Geometric mean{_dispute(view)}", "", "", times(view.figure)]
+    return (
+        f"% kistore claim {view.digest}\n{tabular(caption, 'lrrr', [HEADER], cells(view), [mean])}"
     )

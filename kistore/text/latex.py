@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from kistore.text.words import plain
 
@@ -82,3 +83,13 @@ def _character(character: str) -> str:
         return f"\\{command}{{{written}}}" if command else written
     # No standard font has it. Its number keeps two such names apart, where a blank would not.
     return f"{{[}}U+{ord(character):04X}{{]}}"
+
+
+def tabular(caption: str, columns: str, *sections: Sequence[Sequence[str]]) -> str:
+    """A table that needs no package, with a rule under each section. `caption` is LaTeX already."""
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
+    for rows in sections:
+        # The braces keep a leading * from joining the line break before it.
+        lines += [*("{}" + " & ".join(map(latex, row)) + r" \\" for row in rows), r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", r"\end{table}"])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Controls, line separators, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -49,6 +49,10 @@ def as_text(value: object) -> str:
 def counted(count: int, noun: str) -> str:
     plural = noun if noun == "series" else f"{noun[:-1]}ies" if noun.endswith("cy") else f"{noun}s"
     return f"{count:,} {noun if count == 1 else plural}"
+
+
+def some_of(shown: Sequence[str], total: int, joint: str = ", ") -> str:
+    return joint.join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
 
 
 def spaced(name: str) -> str:

@@ -10,6 +10,11 @@ from kistore.trust.statements import Statement
 
 REMOVALS = ("retracted", "superseded")
 WITHDRAWN = "withdrawn"
+ACCEPTED = "slowdown_accepted"
+# The type of a link.
+CONTINUES = "continues"
+# What takes a maintainer under a policy.
+MAINTAINERS_WORD = (*REMOVALS, ACCEPTED, CONTINUES)
 
 
 def distinct(statements: Iterable[Statement]) -> list[Statement]:
@@ -124,7 +129,7 @@ class Rulings:
             return subject in self.imported and self.may_remove(statement)
         if target.spec["type"] == WITHDRAWN:
             return False
-        if target.spec["type"] in REMOVALS and self.may_remove(statement):
+        if target.spec["type"] in (*REMOVALS, CONTINUES) and self.may_remove(statement):
             return True
         (identity, is_revoked), (owner, _) = self.signer(statement.key), self.signer(target.key)
         is_own = statement.key == target.key or (

@@ -6,7 +6,6 @@ from itertools import count
 import pytest
 import yaml
 
-from benchmarks import regressions as simulation
 from kistore import Store
 from kistore.manifests.naming import UNCOMMITTED
 from kistore.ranking.regression import Measurement, Trial, judge_suite
@@ -34,8 +33,10 @@ def verdict(before, after, direction="lower", others=0):
     sides = (
         [v if isinstance(v, Measurement) else Measurement(v) for v in s] for s in (before, after)
     )
-    quiet = Trial([Measurement(7)] * len(before), [Measurement(7)])
-    return judge_suite([Trial(*sides, direction), *[quiet] * others], 0.05)[0].verdict
+    old, new = sides
+    quiet = Trial({str(n): [Measurement(7)] for n in range(len(old))}, [Measurement(7)] * len(new))
+    trial = Trial({str(n): [one] for n, one in enumerate(old)}, new, direction)
+    return judge_suite([trial, *[quiet] * others], 0.05)[0][0].verdict
 
 
 @pytest.mark.parametrize("others", [0, 2, 99])
@@ -53,7 +54,7 @@ def verdict(before, after, direction="lower", others=0):
         ([100] * 20, [Measurement(110, 80, 140)], "inconclusive"),
         ([100] * 10 + [300] + [100] * 9, [115], "regression"),
         ([200] * 15 + [100] * 5, [130], "regression"),
-        ([100] * 20, [130, 100], "regression"),
+        ([100] * 20, [130, 100], "inconclusive"),
         ([0], [0], "unchanged"),
         ([0, 0], [5], "regression"),
     ],
@@ -71,13 +72,6 @@ def test_a_noisy_benchmark_in_a_quiet_suite_is_judged_by_its_own_noise():
 def test_throughput_regresses_downwards():
     assert verdict([100] * 5, [80], "higher") == verdict([100], [0], "higher") == "regression"
     assert verdict([100] * 5, [120], "higher") == "improvement"
-
-
-def test_rates_on_simulated_suites():
-    noise = simulation.NOISES["log-normal, skew 1.75"]
-    one, two = (simulation.simulate(simulation.check, noise, runs, 40) for runs in (1, 2))
-    assert max(one.false_alarms, two.false_alarms, one.unchanged_inconclusive) <= 0.05
-    assert min(two.caught, one.caught_or_inconclusive) >= 0.95
 
 
 def test_a_retry_confirms_and_only_acceptance_clears(store):

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+from kistore.git.commit_graph import CommitGraph
 from kistore.git.objects import FILE, TREE, Entry
 from kistore.git.plumbing import GitProgram, plumbing
 from kistore.git.repository import open_repository
@@ -38,11 +39,15 @@ def test_both_see_one_graph(store):
     git(store, "tag", "-am", "Annotated", "v1", left)
     behind = {root: [root], left: [root, left], right: [root, right], apart: [apart]}
     behind[merge] = [root, left, right, merge]
-    for graph in both(store):
-        for older, newer in product(behind, repeat=2):
-            assert graph.is_ancestor(older, newer) == (older in behind[newer])
-        assert (graph.merge_base(left, right), graph.merge_base(left, apart)) == (root, None)
-        order = graph.history(merge)
-        assert (order[0], set(order[1:3]), order[3:]) == (root, {left, right}, [merge])
-        names = ("v1", right[:10], f"{merge}^2", "nothing", "--all")
-        assert list(map(graph.resolve, names)) == [left, right, right, None, None]
+    parents = {root: [], left: [root], right: [root], merge: [left, right]}
+    for reader in both(store):
+        assert reader.parents([merge]) == parents
+        assert reader.parents([merge], [left]) == {right: [root], merge: [left, right]}
+    graph = CommitGraph(open_repository(store.path))
+    graph.load([merge, apart])
+    assert list(graph.position) == [root, right, left, merge, apart]
+    for older, newer in product(behind, repeat=2):
+        assert graph.is_ancestor(older, newer) == (older in behind[newer])
+    assert graph.forks_from(left) == {root: root, right: root, left: left, merge: left}
+    names = ("v1", right[:10], "HEAD", git(store, "branch", "--show-current"), "--all", "f" * 40)
+    assert graph.commits_of(names) == {"v1": left, right[:10]: right}

@@ -54,7 +54,7 @@ class Index:
 
     def forge_policy(self, spec, by):
         """Commit a policy that no command would write."""
-        plant(self.store, "policies", signed("Policy", spec, str(self.key(by))).data)
+        plant(self.store, "policies", signed("Policy", [spec], str(self.key(by)))[0].data)
         commit_all(self.store)
 
     def level(self, run):

@@ -5,16 +5,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kistore.errors import InputError
+from kistore.git.commit_graph import CODE, code_commit
 from kistore.git.repository import Git
-from kistore.manifests import layout
-from kistore.manifests.naming import UNCOMMITTED
+from kistore.manifests.canonical import digest_of
 
 
 class Checkout(NamedTuple):
+    """`edits` is the digest of the uncommitted changes. `head` may follow `commit` by some adds."""
+
     project: str | None = None
     commit: str | None = None
-    version: str | None = None
+    head: str | None = None
+    edits: str | None = None
     branch: str | None = None
+
+    def is_at(self, commit: str) -> bool:
+        return any(own and own.startswith(commit.lower()) for own in (self.commit, self.head))
 
 
 def read_checkout(folder: str) -> Checkout:
@@ -22,12 +28,10 @@ def read_checkout(folder: str) -> Checkout:
     head = git.ask("rev-parse", "-q", "--verify", "HEAD") if Path(folder).is_dir() else None
     if head is None:
         raise InputError(f"--checkout: {folder} is not a git checkout with a commit")
-    code = ("--", ":/", f":(top,exclude){layout.ROOT}")
-    if git.ask("cat-file", "-e", f"HEAD:{layout.ROOT}/format") is not None:
-        # Each add is a commit here, and the code has not changed for that.
-        head = git.run("rev-list", "-1", "--first-parent", "HEAD", *code) or head
-    is_dirty = git.ask("--no-optional-locks", "status", "--porcelain", "-uno", *code)
+    # Plumbing, so that no setting of the user's changes the bytes.
+    changes = git.attempt("diff-index", "-p", "--binary", "--full-index", "HEAD", *CODE).stdout
     address = git.ask("remote", "get-url", "origin") or git.ask("rev-parse", "--show-toplevel")
     project = re.split(r"[/:]", (address or "").rstrip("/"))[-1].removesuffix(".git")
     branch = git.ask("symbolic-ref", "-q", "--short", "HEAD")
-    return Checkout(project or None, head, UNCOMMITTED if is_dirty else None, branch)
+    edits = digest_of(changes) if changes else None
+    return Checkout(project or None, code_commit(git, head), head, edits, branch)

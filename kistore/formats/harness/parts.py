@@ -10,8 +10,15 @@ from kistore.formats.harness import specs
 from kistore.formats.harness.result import Machine, Result
 from kistore.formats.options import Options
 from kistore.manifests import kinds
-from kistore.manifests.canonical import Json, present
-from kistore.manifests.naming import UNNAMED_PROJECT, fitted, loses_letters, slug, token
+from kistore.manifests.canonical import Json, hex_of, present
+from kistore.manifests.naming import (
+    UNCOMMITTED,
+    UNNAMED_PROJECT,
+    fitted,
+    loses_letters,
+    slug,
+    token,
+)
 
 if TYPE_CHECKING:
     from kistore.formats.this_machine import Probed
@@ -27,6 +34,7 @@ class Contender(NamedTuple):
     project: str | None
     commit: str | None
     version: str | None
+    edits: str | None
 
 
 class _Described(NamedTuple):
@@ -114,7 +122,8 @@ class Parts:
 def _described(contender: Contender, options: Options) -> _Described:
     name, revision = contender.name, _revision(contender, options.repository)
     symbol = f"{name} [{specs.settings_text(options.config)}]" if options.config else name
-    at = " ".join(filter(None, [revision.get("commit", "")[:7], revision.get("version")]))
+    edits = hex_of(contender.edits or "")[:7]
+    at = " ".join(filter(None, [revision.get("commit", "")[:7], revision.get("version"), edits]))
     project = contender.project or (UNNAMED_PROJECT if at else None)
     label = present(
         name=slug(name),
@@ -131,8 +140,11 @@ def _revision(contender: Contender, repository: str | None) -> Json:
     # The schema takes only a full id as a commit, so a short one or a tag is a version.
     if commit and not re.fullmatch(r"[0-9a-fA-F]{40}", commit):
         commit, version = None, " ".join(filter(None, [commit, version]))
+    if contender.edits:
+        version = f"{fitted(version or '', 70)} {UNCOMMITTED}".strip()
     return present(
         repository=repository,
         commit=commit and commit.lower(),
         version=version and fitted(version, 100),
+        treeDigest=contender.edits,
     )

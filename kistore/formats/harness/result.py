@@ -87,6 +87,7 @@ class Result:
     project: str | None = None
     commit: str | None = None
     version: str | None = None
+    is_edited: bool | None = None
     branch: str | None = None
     notes: dict[str, str] = field(default_factory=dict)
 

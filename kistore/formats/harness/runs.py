@@ -13,7 +13,7 @@ from kistore.formats.harness.result import Result
 from kistore.formats.harness.times import in_zone, parse_time
 from kistore.formats.options import Options
 from kistore.manifests import instants, kinds
-from kistore.manifests.canonical import Json, present
+from kistore.manifests.canonical import Json, digest_of, present
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
 from kistore.manifests.naming import fitted, token
 from kistore.manifests.units import stored_unit
@@ -21,6 +21,7 @@ from kistore.ranking.measurement import STATED, Metric
 
 # --by takes these also of a format that names its implementations itself.
 _WORDS_FOR_IMPLEMENTATION = ("provider", "implementation", "command")
+REPEATED = "it is the same as an earlier result"
 
 
 class Runs:
@@ -49,7 +50,7 @@ class Runs:
         known = len(self._batch.items)
         run = self._batch.add_document(kinds.envelope(kinds.RUN, spec), result.origin)
         if len(self._batch.items) == known:
-            self._batch.skip(result, "it is the same as an earlier result")
+            self._batch.skip(result, REPEATED)
         if notes := self._notes(result):
             self._batch.label(run.digest, {"notes": notes}, result.origin)
 
@@ -129,10 +130,16 @@ class Runs:
         words = [result.implementation, *(specs.value_text(specs.normal(v)) for v in chosen)]
         project = result.project or options.project or self._checkout.project
         name = " ".join(filter(None, words)) or options.implementation or project or "default"
-        commit, version = result.commit or options.source_commit, result.version
-        if not commit and self._checkout.commit:
-            commit, version = self._checkout.commit, version or self._checkout.version
-        return Contender(name, result.language, project, commit, version)
+        checkout, commit = self._checkout, result.commit or options.source_commit
+        edits = None
+        if not commit or checkout.is_at(commit):
+            commit = checkout.commit if commit in (None, checkout.head) else commit
+            # A file that says it had no edits knows better than the checkout does now.
+            edits = checkout.edits if result.is_edited is not False else None
+        if commit and result.is_edited and not edits:
+            # What they were is lost, so each session's count as their own.
+            edits = digest_of(self._observed_at(result).encode())
+        return Contender(name, result.language, project, commit, result.version, edits)
 
     def _observed_at(self, result: Result) -> str:
         time = in_zone(result.observed_at or self._given_time, self._options.timezone)

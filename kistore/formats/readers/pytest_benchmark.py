@@ -37,6 +37,7 @@ class _Session(NamedTuple):
     observed_at: datetime | None
     project: str | None
     commit: str | None
+    is_edited: bool | None
     branch: str | None
     notes: dict[str, str]
 
@@ -115,6 +116,7 @@ def _session(document: Node) -> _Session:
         _date(document),
         project=_stated(document, "commit_info", "project"),
         commit=_stated(document, "commit_info", "id"),
+        is_edited=bool(dirty.value) if dirty else None,
         branch=_stated(document, "commit_info", "branch"),
         notes=_as_text(notes),
     )
@@ -145,6 +147,7 @@ def _result(entry: Node, session: _Session) -> Result:
         language="python",
         project=session.project,
         commit=session.commit,
+        is_edited=session.is_edited,
         branch=session.branch,
         notes=_notes(entry) | session.notes,
     )

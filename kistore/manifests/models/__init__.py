@@ -27,4 +27,5 @@ SPECS: dict[str, Any] = {
     kinds.RECEIPT: receipt.Receipt,
     kinds.ATTESTATION: signed.Attestation,
     kinds.POLICY: signed.Policy,
+    kinds.LINK: signed.Link,
 }

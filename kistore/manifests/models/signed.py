@@ -1,4 +1,4 @@
-"""What is signed: attestations and policies."""
+"""What is signed: attestations, links and policies."""
 
 from typing import Annotated, Literal, NotRequired, get_args
 
@@ -47,6 +47,13 @@ def _replacement_fits(attestation: AttestationSpec) -> AttestationSpec:
 
 
 Attestation = Annotated[AttestationSpec, AfterValidator(_replacement_fits)]
+
+
+class Link(Model):
+    type: Literal["continues"]
+    subject: f.Digest
+    old: f.Digest
+    createdAt: f.Instant
 
 
 class Identity(Model):

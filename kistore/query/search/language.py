@@ -50,6 +50,12 @@ def _kept_whole(argument: str) -> str:
     return '{}"{}"'.format(head, argument.strip().removeprefix(head).replace('"', '""'))
 
 
+def is_filter(argument: str) -> bool:
+    """As against a reference. A title such as "m=1, n=2" is one, and so is sha256:123456."""
+    found = tokens(_kept_whole(argument))
+    return bool(found) and not argument.startswith("sha256:") and all(map(_is_filter, found))
+
+
 def _is_filter(token: Token) -> bool:
     return bool(token.name) and (filter_named(token.name) in FILTERS or is_integer(token.value))
 

@@ -34,7 +34,7 @@ def results_of(request: PageRequest, part: RecordView) -> Json:
     # A protocol or an environment may be shared by every group there is.
     is_shared = part.kind in (kinds.PROTOCOL, kinds.ENVIRONMENT)
     limit = request.page_number * PAGE_SIZE if is_shared else None
-    total, groups = groups_of(request.snapshot, Target(part.kind, part.digest), limit)
+    total, groups = groups_of(request.snapshot, [Target(part.kind, part.digest)], limit)
     window, pager = request.window(total)
     own = part.digest if part.kind == kinds.IMPLEMENTATION else None
     return {

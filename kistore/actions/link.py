@@ -1,0 +1,73 @@
+"""Saying that one benchmark, or a part of many, continues another."""
+
+from kistore.actions.open_store import OpenStore
+from kistore.actions.signed import Signed, commit_signed, signed, warn_if_void
+from kistore.errors import InputError, NotFoundError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import dig, short
+from kistore.query import refs
+from kistore.query.series import series_of
+from kistore.query.snapshot import Snapshot
+from kistore.query.timeline.links import LINKABLE
+from kistore.results.writes import Written
+from kistore.trust.rulings import CONTINUES
+
+
+def link(store: OpenStore, old: str, new: str, key: str) -> Written:
+    def ends(snapshot: Snapshot) -> tuple[str, str]:
+        first, second = (_end(snapshot, ref) for ref in (old, new))
+        if first.kind != second.kind:
+            nouns = (kinds.noun(target.kind) for target in (first, second))
+            raise InputError("a link joins two things of one kind, not {} and {}".format(*nouns))
+        if _identity(snapshot, first) == _identity(snapshot, second):
+            raise InputError(f'"{old}" and "{new}" have one history already')
+        _refuse_unlike(snapshot, first, second)
+        return first.digest, second.digest
+
+    def standing(snapshot: Snapshot) -> list[str]:
+        joined, links = set(ends(snapshot)), snapshot.evidence.in_force(CONTINUES)
+        return [s.digest for s in links if {s.spec["old"], s.spec["subject"]} == joined]
+
+    def make(snapshot: Snapshot) -> tuple[list[Signed], str]:
+        was, now = ends(snapshot)
+        spec = {"type": CONTINUES, "old": was, "subject": now}
+        return signed(kinds.LINK, [spec], key), f"Link {short(was)} to {short(now)}"
+
+    if known := store.ask(standing):
+        return Written(known[0], None)
+    return warn_if_void(store, commit_signed(store, key, make), "link")
+
+
+def _end(snapshot: Snapshot, ref: str) -> refs.Target:
+    found = refs.resolve_all(snapshot, ref, LINKABLE)
+    if found[0].kind not in LINKABLE or not found[0].is_stored:
+        raise NotFoundError(
+            f'"{ref}" cannot be linked: name a stored operation, workload, implementation, '
+            "environment, protocol, comparison key or run"
+        )
+    if len({_identity(snapshot, target) for target in found}) > 1:
+        raise refs.ambiguous(snapshot, ref, found)
+    return found[0]
+
+
+def _identity(snapshot: Snapshot, target: refs.Target) -> str:
+    """Any revision of a series stands for it."""
+    is_code = target.kind == kinds.IMPLEMENTATION
+    return series_of(snapshot, target.digest) if is_code else target.digest
+
+
+def _refuse_unlike(snapshot: Snapshot, first: refs.Target, second: refs.Target) -> None:
+    """A link that joins nothing would leave the gate as blind as before, and seem to mend it."""
+    if first.kind == kinds.OPERATION:
+        shapes = (
+            {
+                str(dig(snapshot.spec(g.workload), "axes"))
+                for g in snapshot.tables.groups_of(*end[:2])
+            }
+            for end in (first, second)
+        )
+        if not set.intersection(*shapes):
+            raise InputError(
+                "these operations were measured on no workload with the same axes: "
+                "link their workloads instead, one pair at a time"
+            )

@@ -1,0 +1,71 @@
+"""kistore diff"""
+
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import AsJson, At, Checkout, Metrics, Threshold, opened, report, text_option
+from kistore.cli.output import Piece, Screen, Styled, write
+from kistore.errors import UsageError
+from kistore.query.search.language import joined
+from kistore.results.timeline import Diff
+from kistore.text import changes
+
+Query = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[QUERY]...", help="Only these benchmarks: as for search, or a title."),
+]
+Project = Annotated[str | None, text_option("--project", "NAME", "Only this project's.")]
+
+_SIDE = "A commit, version or branch, with + for the edits on top of it; or an implementation."
+_WRITERS = {"markdown": changes.as_markdown, "latex": changes.as_latex}
+_COLOURS = {"regression": "red", "improvement": "green", "inconclusive": "yellow"}
+
+
+def diff(
+    context: typer.Context,
+    old: Annotated[str, typer.Argument(metavar="OLD", help=_SIDE)],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The same, for the other side.")],
+    query: Query = None,
+    project: Project = None,
+    metric: Metrics = None,
+    threshold: Threshold = "5%",
+    checkout: Checkout = None,
+    format: Annotated[str, text_option("--format", "FORMAT", "text, markdown or latex.")] = "text",
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare two revisions or implementations, benchmark by benchmark.
+
+    Example: kistore diff HEAD~1 HEAD --format markdown
+    """
+    if format not in ("text", *_WRITERS):
+        raise UsageError(f'--format takes text, markdown or latex, not "{format}"')
+    with opened(context) as store:
+        found = store.diff(
+            old,
+            new,
+            joined(query or ()),
+            project=project,
+            metrics=metric or (),
+            threshold=threshold,
+            checkout=checkout,
+            at=at,
+        )
+    if format in _WRITERS and not as_json:
+        write(_WRITERS[format](found))
+    else:
+        report(found, as_json, render_diff)
+
+
+def render_diff(screen: Screen, found: Diff) -> None:
+    screen.paragraph(changes.sides(found), "bold")
+    if found.rows:
+        rows: list[list[Piece]] = [
+            [*changes.cells(row)[:-1], Styled(row.verdict, _COLOURS.get(row.verdict, "dim"))]
+            for row in found.rows
+        ]
+        screen.table(changes.HEADER, rows, "<>>><", flexible=0)
+    for remark in changes.remarks(found):
+        screen.paragraph(remark, "yellow")
+    screen.paragraph(changes.summary(found), "bold")

@@ -1,0 +1,53 @@
+"""Finding a checkout of the code that was measured."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kistore.errors import NotFoundError, StoreError
+from kistore.git.repository import Repository
+
+if TYPE_CHECKING:
+    from kistore.git.commit_graph import CommitGraph
+
+_SETTING = "kistore.checkout"
+
+
+class Checkouts:
+    """The one that was named; else the current folder's, the store's own, and any used before."""
+
+    def __init__(self, store: Repository, named: Path | None = None) -> None:
+        self._store = store
+        try:
+            self.named = None if named is None else Repository(named.absolute())
+        except StoreError:
+            raise NotFoundError(f"--checkout {named} is not a git repository") from None
+
+    def _remembered(self) -> list[str]:
+        return (self._store.ask("config", "-z", "--get-all", _SETTING) or "").split("\0")[:-1]
+
+    def remember(self) -> None:
+        """In this clone's settings, which are never shared."""
+        folder = self.named.directory if self.named else self._store.directory
+        if folder != self._store.directory and str(folder) not in self._remembered():
+            self._store.ask("config", "--add", _SETTING, str(folder))
+
+    @cached_property
+    def graphs(self) -> list["CommitGraph"]:
+        from kistore.git.commit_graph import CommitGraph
+
+        if self.named:
+            return [CommitGraph(self.named)]
+        found: dict[Path, CommitGraph] = {}
+        for folder in (".", str(self._store.directory), *reversed(self._remembered())):
+            with suppress(StoreError, OSError):
+                repo = Repository(Path(folder).absolute())
+                found.setdefault(repo.common_dir, CommitGraph(repo))
+        return list(found.values())
+
+    def knowing(self, revisions: Collection[str]) -> "CommitGraph | None":
+        """The one that has most of these."""
+        counts = {graph: len(graph.commits_of(revisions)) for graph in self.graphs}
+        return max(filter(counts.get, counts), key=counts.__getitem__, default=None)

@@ -1,0 +1,137 @@
+"""The history of the code that was measured, from a checkout of it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from kistore.git.plumbing import GitProgram, plumbing
+from kistore.git.repository import Git, Repository
+from kistore.manifests import layout
+
+MAIN_BRANCHES = ("main", "master", "trunk")
+# All paths but the store's.
+CODE = ("--", ":(top)", f":(top,exclude){layout.ROOT}")
+
+_COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
+_TAG = re.compile(r"[\w+][\w.+/-]*")
+# A partial clone would fetch a commit that it lacks, if asked for it by its whole id.
+_ENOUGH_DIGITS = 20
+
+
+def code_commit(git: Git, commit: str) -> str:
+    """Where code and store share a branch, each add is a commit, and no new revision for that."""
+    if git.ask("cat-file", "-e", f"{commit}:{layout.ROOT}/format") is None:
+        return commit
+    return git.run("rev-list", "-1", "--first-parent", commit, *CODE) or commit
+
+
+class CommitGraph:
+    """Commits are given by their full ids. It reads no more history than it is asked about."""
+
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+        self.shallow = repo.shallow_commits()
+        self._commits: dict[str, str | None] = {}
+        self._parents: dict[str, list[str]] = {}
+        self._tips: list[str] = []
+        # Each commit comes after its parents, and a merged branch before the one that took it.
+        self.position: dict[str, int] = {}
+        self._ancestry: dict[tuple[str, str], bool] = {}
+        self._behind: dict[tuple[str, ...], set[str]] = {}
+
+    def commits_of(self, revisions: Iterable[str]) -> dict[str, str]:
+        """For those that are a commit or a tag here. A branch moves, and so is no revision."""
+        wanted = list(revisions)
+        asked = {
+            name: name[:_ENOUGH_DIGITS] if _COMMIT.fullmatch(name) else f"refs/tags/{name}"
+            for name in wanted
+            if name not in self._commits and _TAG.fullmatch(name)
+        }
+        found = GitProgram(self.repo).commits_named(list(asked.values())) if asked else {}
+        self._commits |= {name: found.get(question) for name, question in asked.items()}
+        return {name: commit for name in wanted if (commit := self._commits.get(name))}
+
+    def measured_commit(self, name: str) -> str | None:
+        """The commit that a run made at `name` would state."""
+        commit = self.repo.resolve(name)
+        return commit and code_commit(self.repo, commit)
+
+    @cached_property
+    def _branches(self) -> dict[str, list[str]]:
+        """The tips of each branch: this clone's, and its remotes'."""
+        found: dict[str, list[str]] = {}
+        fields = "--format=%(objectname) %(refname)"
+        for line in self.repo.run(
+            "for-each-ref", fields, "refs/heads", "refs/remotes"
+        ).splitlines():
+            commit, ref = line.split()
+            name = ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1]
+            found.setdefault(name, []).append(commit)
+        return found
+
+    @cached_property
+    def main_branch(self) -> str | None:
+        default = self.repo.ask("symbolic-ref", "-q", "refs/remotes/origin/HEAD") or ""
+        names = (default.removeprefix("refs/remotes/origin/"), *MAIN_BRANCHES)
+        return next((name for name in names if name in self._branches), None)
+
+    def is_branch(self, name: str) -> bool:
+        ref = self.repo.ask(
+            "rev-parse", "-q", "--verify", "--symbolic-full-name", "--end-of-options", name
+        )
+        return name != "HEAD" and (
+            name in self._branches or (ref or "").startswith("refs/remotes/")
+        )
+
+    def tips_of(self, branch: str) -> list[str]:
+        return self._branches.get(branch) or list(filter(None, [self.repo.resolve(branch)]))
+
+    def load(self, commits: Sequence[str]) -> None:
+        """Give these and their ancestors a position. Those of earlier ones come first."""
+        if not (fresh := [commit for commit in commits if commit not in self.position]):
+            return
+        self._parents |= plumbing(self.repo).parents(fresh, self._tips)
+        for tip in fresh:
+            if tip not in self.position:
+                self._tips.append(tip)
+                self._place(tip)
+
+    def _place(self, tip: str) -> None:
+        pending = [tip]
+        while pending:
+            parents = self._parents.setdefault(pending[-1], [])
+            if unplaced := [parent for parent in parents if parent not in self.position]:
+                pending += unplaced
+            else:
+                self.position.setdefault(pending.pop(), len(self.position))
+
+    def behind(self, tips: Sequence[str]) -> set[str]:
+        """`tips` and their ancestors."""
+        if (key := tuple(tips)) not in self._behind:
+            self.load(tips)
+            self._behind[key] = self._reached(tips, 0)
+        return self._behind[key]
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """Of loaded commits. A commit is its own."""
+        if (older, newer) not in self._ancestry:
+            self._ancestry[older, newer] = older in self._reached([newer], self.position[older])
+        return self._ancestry[older, newer]
+
+    def _reached(self, tips: Sequence[str], lowest: int) -> set[str]:
+        found, pending = set(), list(tips)
+        while pending:
+            if (commit := pending.pop()) not in found and self.position[commit] >= lowest:
+                found.add(commit)
+                pending += self._parents[commit]
+        return found
+
+    def forks_from(self, base: str) -> dict[str, str]:
+        """For each loaded commit, its merge base with `base`, if it has one."""
+        behind, found = self.behind([base]), {}
+        for commit in self.position:
+            if commit in behind:
+                found[commit] = commit
+            elif forks := [found[parent] for parent in self._parents[commit] if parent in found]:
+                found[commit] = max(forks, key=self.position.__getitem__)
+        return found

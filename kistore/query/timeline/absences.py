@@ -1,0 +1,126 @@
+"""Benchmarks that vanished, those that appeared, and the links that would join the two."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from difflib import get_close_matches
+
+from kistore.manifests.canonical import short
+from kistore.query.comparison import changed
+from kistore.query.snapshot import Snapshot
+from kistore.query.timeline.benchmarks import Benchmark, Point, Timeline, titles
+from kistore.query.timeline.readings import Added, Reading
+
+
+class Absences:
+    def __init__(self, timeline: Timeline, benchmarks: Sequence[Benchmark], added: Added) -> None:
+        self._timeline, self._links, self._added = timeline, timeline.links, added
+        self._benchmarks = [b for b in benchmarks if not b.newest.is_further]
+        self._by_work: dict[Hashable, list[Benchmark]] = defaultdict(list)
+        for benchmark in self._benchmarks:
+            self._by_work[self._work(benchmark)].append(benchmark)
+
+    def _work(self, benchmark: Benchmark) -> Hashable:
+        """What it does, wherever and however that is measured."""
+        place = benchmark.newest.place
+        return self._links.same(place.series), self._links.workload(place.workload)
+
+    def _site(self, benchmark: Benchmark) -> Hashable:
+        return benchmark.newest.owner, self._links.same(benchmark.newest.place.environment)
+
+    def _old(self, runs: list[Reading]) -> list[Reading]:
+        return [reading for reading in runs if reading.run not in self._added.runs]
+
+    def elsewhere(self, benchmark: Benchmark) -> Point | None:
+        """Its latest earlier runs with another environment, protocol or metric."""
+        options = [
+            Point(other, revision, old)
+            for other in self._by_work[self._work(benchmark)]
+            if other is not benchmark
+            and (benchmark.newest.group or other.metric == benchmark.metric)
+            if benchmark.newest.group or other.newest.place != benchmark.newest.place
+            for revision, runs in other.measured.items()
+            if (old := self._old(runs))
+        ]
+        return max(
+            options,
+            key=lambda p: (p.benchmark.metric == benchmark.metric, p.runs[-1].moment),
+            default=None,
+        )
+
+    def vanished(self, news: Sequence[Point]) -> list[Point]:
+        """What a project's previous revision measured in an environment, and no new one does."""
+        present = {self._work(point.benchmark) for point in news}
+        in_order = sorted(news, key=lambda p: p.benchmark.revisions.position[p.revision])
+        found: dict[Hashable, Point] = {}
+        for site, (new, revision, _) in {self._site(p.benchmark): p for p in in_order}.items():
+            there = [b for b in self._benchmarks if self._site(b) == site]
+            old = {r for b in there for r, runs in b.at.items() if self._old(runs)}
+            earlier = new.revisions.before(revision, [r for r in new.revisions.ordered if r in old])
+            if (last := next(earlier, None)) is None:
+                continue
+            # With no revisions, the runs of one day count as one.
+            job = [r for r in old if not r.is_stated and r.name[:10] == last.name[:10]] or [last]
+            for benchmark in (b for b in there if revision not in b.at):
+                if own := [r for r in job if r in benchmark.at]:
+                    found[self._work(benchmark)] = Point(
+                        benchmark, max(own), benchmark.at[max(own)]
+                    )
+        return [point for work, point in found.items() if work not in present]
+
+    def suggestions(self, appeared: Sequence[Benchmark], vanished: Sequence[Point]) -> list[str]:
+        """Commands. Each names the widest thing that changed, so one may mend many benchmarks."""
+        snapshot, pairs = self._timeline.snapshot, []
+        gone = [point.benchmark for point in vanished]
+        names = dict(zip([*gone, *appeared], titles(snapshot, [*gone, *appeared]), strict=True))
+        for new in (b for b in appeared if b.newest.group and not b.newest.is_further):
+            if moved := self.elsewhere(new):
+                parts = zip(moved.benchmark.newest.place[2:], new.newest.place[2:], strict=True)
+                pairs += [(was, now) for was, now in parts if was != now]
+                continue
+            renames = {names[old]: (old, pair) for old in gone if (pair := self._renamed(old, new))}
+            for closest in get_close_matches(names[new], renames, n=1, cutoff=0):
+                gone.remove(renames[closest][0])
+                pairs.append(renames[closest][1])
+        commands = (
+            f"kistore link {_ref(snapshot, old)} {_ref(snapshot, new)}" for old, new in pairs
+        )
+        return list(dict.fromkeys(commands))
+
+    def _renamed(self, old: Benchmark, new: Benchmark) -> tuple[str, str] | None:
+        """Their operations or their implementations, if that is all that differs."""
+        was, now, shape = old.newest, new.newest, self._links.shape
+        if (
+            not (was.group and now.group)
+            or was.place[2:] != now.place[2:]
+            or was.owner != now.owner
+        ):
+            return None
+        if was.place.workload == now.place.workload:
+            return was.implementation, now.implementation
+        if shape(was.place.workload) != shape(now.place.workload):
+            return None
+        if was.place.series == now.place.series and was.group.operation and now.group.operation:
+            return was.group.operation, now.group.operation
+        return was.run, now.run
+
+
+def _ref(snapshot: Snapshot, digest: str) -> str:
+    """Its name, if it is the only one with it and a shell takes it as it is."""
+    label = snapshot.label(digest)
+    name = label.get("name", "")
+    if snapshot.tables.named(name) != [digest]:
+        return short(digest)
+    typed = (a for a in label.get("aliases", ()) if snapshot.tables.named(a.lower()) == [digest])
+    return next(
+        n for n in (*typed, name, short(digest)) if re.fullmatch(r"\w[\w./-]*", n, re.ASCII)
+    )
+
+
+def differences(snapshot: Snapshot, old: Reading, new: Reading) -> Iterator[str]:
+    for part in ("environment", "protocol"):
+        digests = getattr(old.place, part), getattr(new.place, part)
+        was, now = (snapshot.spec(digest) or short(digest) for digest in digests)
+        yield from changed(part if new.group else "cohort", was, now)
+    if new.metric:
+        yield from changed("metric", old.metric and old.metric.key, new.metric.key)

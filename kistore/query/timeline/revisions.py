@@ -1,0 +1,177 @@
+"""A project's revisions: what each is called, their order, and which are on its main branch."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from kistore.git.checkouts import Checkouts
+from kistore.git.commit_graph import MAIN_BRANCHES
+from kistore.manifests.canonical import Json, hex_of
+from kistore.manifests.naming import UNCOMMITTED
+
+if TYPE_CHECKING:
+    from kistore.query.timeline.readings import Reading
+
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+
+
+class Revision(NamedTuple):
+    """A commit or version, and the digest of any `edits` on top of it: empty if not known.
+
+    Runs that state no revision go by the time at which they were measured.
+    """
+
+    name: str
+    edits: str | None = None
+    is_stated: bool = True
+
+    def __str__(self) -> str:
+        edits = "" if self.edits is None else f"{UNCOMMITTED} {self.edits[:7]}"
+        return f"{self.name} {edits}".strip()
+
+    def is_spelled(self, other: "Revision") -> bool:
+        """A commit may be abbreviated."""
+        short, long = sorted((self.name, other.name), key=len)
+        return self.edits == other.edits and (short == long or short in in_full((short, long)))
+
+
+def revision_in(source: Json) -> Revision | None:
+    """From an implementation's projectRevision, or a serving stack's revision."""
+    version: str = source.get("version", "")
+    digest = hex_of(source.get("treeDigest") or source.get("containerDigest") or "")
+    name = source.get("commit") or version.removesuffix(UNCOMMITTED).strip() or digest[:12]
+    return Revision(name, digest if version.endswith(UNCOMMITTED) else None) if name else None
+
+
+def is_commit(name: str) -> bool:
+    return bool(_COMMIT.fullmatch(name))
+
+
+def in_full(names: Iterable[str]) -> dict[str, str]:
+    """For each abbreviated commit among them, its longest spelling."""
+    found: dict[str, str] = {}
+    for long, short in pairwise(sorted(filter(is_commit, set(names)), reverse=True)):
+        # Versions such as 2026010 and 20260101 only look like commits.
+        if long.startswith(short) and (len(long) >= 40 or not short.isdecimal()):
+            found[short] = found.get(long, long)
+    return found
+
+
+def _naturally(name: str) -> list[str]:
+    """So that v10 follows v9."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+
+
+class Revisions:
+    """By the commit graph where a checkout has them, else by when they were first measured."""
+
+    def __init__(self, readings: Iterable["Reading"], checkouts: Checkouts | None) -> None:
+        self._first: dict[Revision, tuple[str, str]] = {}
+        self._branches: dict[str, set[str]] = defaultdict(set)
+        for reading in readings:
+            seen = reading.moment, reading.added
+            self._first[reading.revision] = min(self._first.get(reading.revision, seen), seen)
+            if reading.branch:
+                self._branches[reading.revision.name].add(reading.branch)
+        by_time = sorted(self._first, key=lambda r: (self._first[r], _naturally(r.name), str(r)))
+        names = list(dict.fromkeys(revision.name for revision in by_time))
+        self._stated = stated = list(dict.fromkeys(r.name for r in by_time if r.is_stated))
+        self.graph = graph = checkouts.knowing(stated) if checkouts and stated else None
+        # A shallow clone cannot tell what descends from what.
+        self.commits = graph.commits_of(stated) if graph and not graph.shallow else {}
+        self.main = self._main_branch(names)
+        self._merged: set[str] | None = None
+        if graph and self.commits:
+            self._merged = graph.behind(graph.tips_of(self.main)) if graph.main_branch else None
+            graph.load(list(self.commits.values()))
+        places = self._places(names)
+        # An edit follows its commit, whichever was measured first.
+        self.ordered = sorted(by_time, key=lambda r: (places[r.name], r.edits is not None))
+        self.position = {revision: at for at, revision in enumerate(self.ordered)}
+
+    def _main_branch(self, names: list[str]) -> str:
+        noted = set().union(*self._branches.values())
+        known = [self.graph and self.graph.main_branch, *(n for n in MAIN_BRANCHES if n in noted)]
+        oldest = sorted(self._branches.get(names[0], ())) if names else []
+        return next(name for name in (*known, *oldest, MAIN_BRANCHES[0]) if name)
+
+    def _places(self, names: list[str]) -> dict[str, tuple[int, int]]:
+        """What the checkout lacks follows the newest commit of main that was measured before it."""
+        found, newest = {}, -1
+        for number, name in enumerate(names):
+            at = (
+                self.graph.position[self.commits[name]]
+                if self.graph and name in self.commits
+                else newest
+            )
+            found[name] = at, number
+            if self.is_on_main(Revision(name)):
+                newest = max(newest, at)
+        return found
+
+    def is_on_main(self, revision: Revision) -> bool:
+        name = revision.name
+        if self._merged is not None and name in self.commits:
+            # A release counts, even if it was tagged on a branch of its own.
+            return self.commits[name] in self._merged or not is_commit(name)
+        noted = self._branches.get(name)
+        return not noted or self.main in noted or not noted.isdisjoint(MAIN_BRANCHES)
+
+    def branches_of(self, revision: Revision) -> set[str]:
+        """Those that it was measured on."""
+        return self._branches.get(revision.name, set())
+
+    def has_branch(self, name: str) -> bool:
+        is_noted = any(name in branches for branches in self._branches.values())
+        return is_noted or bool(self.graph and self.graph.is_branch(name))
+
+    def on_branch(self, branch: str | None) -> list[Revision]:
+        """Oldest first. With no branch, the main one; none for a branch that nothing knows."""
+        if branch in (None, self.main):
+            return list(filter(self.is_on_main, self.ordered))
+        assert branch
+        own = [r for r in self.ordered if branch in self._branches.get(r.name, ())]
+        if self.graph and self.commits and (tips := self.graph.tips_of(branch)):
+            behind = self.graph.behind(tips)
+            own = [r for r in self.ordered if self.commits.get(r.name) in behind] or own
+        return [r for r in self.ordered if own and (r in own[-1:] or self._may_precede(r, own[-1]))]
+
+    def _may_precede(self, older: Revision, newer: Revision) -> bool:
+        if self.position[older] >= self.position[newer]:
+            return False
+        ours, theirs = self.commits.get(older.name), self.commits.get(newer.name)
+        if self.graph and ours and theirs and is_commit(older.name):
+            return self.graph.is_ancestor(ours, theirs)
+        shared = self.branches_of(older) & self.branches_of(newer)
+        return older.name == newer.name or bool(shared) or self.is_on_main(older)
+
+    def before(self, revision: Revision, among: Sequence[Revision]) -> Iterator[Revision]:
+        """Newest first, the line of descent that leads to it. `among` are in order."""
+        end = bisect_left(among, self.position[revision], key=self.position.__getitem__)
+        for older in (among[at] for at in range(end - 1, -1, -1)):
+            if self._may_precede(older, revision):
+                yield older
+                # Whatever the checkout lacks says nothing of the commits before it.
+                if older.name in self.commits or revision.name not in self.commits:
+                    revision = older
+
+    def current(self, among: Iterable[Revision]) -> Revision:
+        """The newest on the main branch; or the newest, if none is on it."""
+        return max(among, key=lambda revision: (self.is_on_main(revision), self.position[revision]))
+
+    def caveats(self) -> list[str]:
+        """What the order rests on, where that is in doubt."""
+        unknown = [name for name in self._stated if is_commit(name) and name not in self.commits]
+        if unknown and self.commits:
+            lacking = f"{len(unknown):,} of the measured commits, such as {unknown[0][:7]}"
+            return [f"The checkout lacks {lacking}. They are placed by when they were measured."]
+        times = {self._first.get(Revision(name), name) for name in unknown}
+        if len(times) < len(unknown):
+            return [
+                "Some commits were measured at one time, so their order is a guess: "
+                "name the code's repository with --checkout."
+            ]
+        return []
