@@ -18,7 +18,7 @@ def undo(store: OpenStore) -> Undone:
         writer.refuse_if_unfinished()
         head = store.head().commit
         # `git revert` removes records, which no store may. Both commits go.
-        is_reverted = objects.tree_of(head) == objects.tree_of(repo.resolve(f"{head}~2") or "")
+        is_reverted = objects.tree_of(head) == objects.tree_of(repo.resolve(f"{head}~2"))
         add = (repo.resolve(f"{head}^") if is_reverted else None) or head
         if not (paths := _added_by(objects, add)) or _is_shared(objects, add, paths):
             raise _refusal(objects)

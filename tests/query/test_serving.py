@@ -125,3 +125,17 @@ def test_the_frontier_agrees_with_its_definition():
             for name, p in points.items()
             if not any(q != p and all(map(int.__le__, q, p)) for q in points.values())
         }
+
+
+def test_serving_runs_are_checked_across_their_stacks_revisions(store):
+    for day, (tps, ttft) in enumerate([(1000, 100), (1000, 100), (500, 100)], 1):
+        document = serving_bundle(tps, ttft, observedAt=f"2026-08-0{day}T00:00:00Z")
+        document["stack"]["spec"]["revision"] = {"version": f"0.{day}"}
+        store.add(document)
+    result = store.check("HEAD~1")
+    assert [(view.title, view.change) for view in result.regressions] == [
+        (f"vLLM · Llama-2-70B · {TPS}", 0.5)
+    ]
+    assert len(result.unchanged) == 2
+    assert store.diff("0.2", "0.3", "llama").rows[0].verdict == "regression"
+    assert store.trend().benchmarks[0].recent.revision == "0.3"

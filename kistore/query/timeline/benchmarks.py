@@ -36,9 +36,9 @@ class Benchmark:
         self.direction: Direction = stated[0].direction if stated else "lower"
         found = defaultdict(list)
         for reading in readings:
-            found[reading.revision].append(self.in_its_unit(reading))
+            found[reading.revision].append(reading)
         self.at = {
-            revision: _without_doubles(found[revision])
+            revision: list(map(self.in_its_unit, _without_doubles(found[revision])))
             for revision in sorted(found, key=revisions.position.__getitem__)
         }
 
@@ -48,7 +48,7 @@ class Benchmark:
             return reading
         factor = reading.metric.factor_to(self.metric) or 1
         value, low, high = (v and v * factor for v in (reading.value, reading.low, reading.high))
-        return reading._replace(value=value, low=low, high=high)
+        return reading._replace(metric=self.metric, value=value, low=low, high=high)
 
     @cached_property
     def measured(self) -> dict[Revision, list[Reading]]:
