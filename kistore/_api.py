@@ -9,10 +9,11 @@ from kistore.errors import (
     StoreError,
     UsageError,
 )
-from kistore.results.claims import ClaimRow, ClaimSide, ClaimView
+from kistore.results.claims import ClaimRerun, ClaimRow, ClaimSide, ClaimView
 from kistore.results.comparison import ComparedRun, Comparison, Difference
 from kistore.results.groups import GroupHead, Placing, Primary, Rival
 from kistore.results.history import History, HistoryRecord, HistoryRun
+from kistore.results.measuring import PairedResult, Reproduction, RerunRow, RunResult
 from kistore.results.packs import PackVerification
 from kistore.results.rankings import (
     ExcludedRun,
@@ -80,6 +81,7 @@ __all__ = [
     "CheckResult",
     "CheckedBenchmark",
     "Citation",
+    "ClaimRerun",
     "ClaimRow",
     "ClaimSide",
     "ClaimView",
@@ -107,6 +109,7 @@ __all__ = [
     "ObjectId",
     "PackResult",
     "PackVerification",
+    "PairedResult",
     "Part",
     "Placing",
     "Primary",
@@ -115,9 +118,12 @@ __all__ = [
     "Recipe",
     "RecordView",
     "Relabelled",
+    "Reproduction",
+    "RerunRow",
     "Resolution",
     "ResolvedGroup",
     "Rival",
+    "RunResult",
     "RunSummary",
     "RunView",
     "SearchResult",

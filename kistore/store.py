@@ -10,7 +10,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -19,6 +19,7 @@ from kistore.arguments import checking_arguments, percentage
 from kistore.errors import StoreError, UsageError
 from kistore.git.objects import Objects
 from kistore.git.repository import open_repository
+from kistore.git.store_branch import located
 from kistore.progress import Progress, no_progress
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from kistore.query.snapshot import Snapshot
     from kistore.results.comparison import Comparison
     from kistore.results.history import History
+    from kistore.results.measuring import PairedResult, Reproduction, RunResult
     from kistore.results.packs import PackVerification
     from kistore.results.rankings import Group, Ranking
     from kistore.results.records import Citation, RecordView, RunView
@@ -105,15 +107,28 @@ class Store:
         *,
         bare: bool = False,
         hooks: bool = True,
+        branch: str | None = None,
         warn: Callable[[str], None] = _python_warning,
     ) -> Self:
-        """Make a store at `path`, or with no path in the repository that the caller is in."""
-        from kistore.actions.init import ensure_repository, initialise
+        """Make a store at `path`, or with no path in the repository that the caller is in.
+
+        With `branch`, it is a branch of its own there, and touches no other and no file.
+        """
+        from kistore.actions.init import ensure_repository, has_code, initialise
+        from kistore.git.store_branch import new_branch
 
         folder = Path(path if path is not None else os.environ.get("KISTORE_DIR") or ".")
         with _disk_errors():
             repo = ensure_repository(folder.absolute(), bare=bare, enclosing=path is None)
+            with Objects(repo) as objects:
+                repo = located(objects) if branch is None else new_branch(objects, branch)
+            is_among_code = not repo.is_apart and has_code(repo)
             initialise(repo)
+        if is_among_code:
+            warn(
+                "each add will be a commit on your code's branch. To keep results on a branch of "
+                "their own, drop this commit and run `kistore init --branch kistore`"
+            )
         store = cls(repo.directory, warn=warn)
         if hooks and repo.work_tree:
             try:
@@ -157,14 +172,17 @@ class Store:
         from kistore.formats.detection import read_all
         from kistore.formats.importer import Importer
         from kistore.formats.options import options_from
+        from kistore.git.commit_graph import code_commit
 
-        if not commit and self._repo.work_tree is None:
-            raise UsageError("a bare store has no index to stage in, so it needs a commit")
         with self._open() as store:
+            if not commit and store.repo.work_tree is None:
+                raise UsageError("a store with no checkout has no index, so it needs a commit")
             store.head()
             batch = Batch()
             attached = read_attachments(_flat([attach]), batch)
-            read_all(_flat(inputs), Importer(options_from(options), batch, self._progress))
+            importer = Importer(options_from(options), batch, self._progress)
+            importer.code_commit = cache(partial(code_commit, store.repo))
+            read_all(_flat(inputs), importer)
             label_attachments(attached, batch)
             credit_source(batch, source, license, source_url, attribution)
             credit_project(batch, options.get("project"))
@@ -202,6 +220,42 @@ class Store:
         yield recorder
         with self._open() as store:
             store_recorded(store, recorder)
+
+    def run(
+        self,
+        *command: PathLike | Sequence[PathLike],
+        against: str | None = None,
+        rounds: int | None = None,
+        setup: str | None = None,
+        timeout: float | None = None,
+        threshold: float | str = 5,
+        dry_run: bool = False,
+        source: str | None = None,
+        license: str | None = None,
+        source_url: str | None = None,
+        attribution: str | None = None,
+        **options: Any,
+    ) -> RunResult | PairedResult:
+        """Run a harness in the current folder, and store what it measured with its recipe.
+
+        With `against`, that revision and this are measured in turn, for at most `rounds`.
+        `options` are the flags of `add`.
+        """
+        from kistore.actions.add_labels import credit_source
+        from kistore.actions.run import RunRequest, run, run_against
+
+        request = RunRequest(
+            list(map(os.fspath, _flat(command))),
+            setup,
+            rounds,
+            timeout,
+            percentage("--threshold", threshold),
+            dry_run,
+            options,
+            lambda batch: credit_source(batch, source, license, source_url, attribution),
+        )
+        with self._open() as store:
+            return run(store, request) if against is None else run_against(store, request, against)
 
     def undo(self) -> Undone:
         """Take back the last add, if it was never shared."""
@@ -538,26 +592,30 @@ class Store:
 
     def attest(
         self,
-        ref: str,
-        *,
+        ref: str | Sequence[str],
+        *more: str,
         type: str,
+        commit: str | None = None,
         note: str | None = None,
         rerun: str | None = None,
         evidence_url: str | None = None,
         observed: float | None = None,
         key: PathLike | None = None,
     ) -> Written:
-        """Sign a statement about a record. `observed` is in the unit of the run's measurement."""
+        """Sign a statement about records, and the runs that the store's `commit` added.
+
+        For a commit's runs alone, `ref` is []. `observed` is in the unit of the run's measurement.
+        """
         from kistore.actions.attest import AttestationRequest, attest
+        from kistore.actions.signed import key_for
         from kistore.trust.rulings import MAINTAINERS_WORD, WITHDRAWN
 
-        with self._signing(key, any_will_do=type in (*MAINTAINERS_WORD, WITHDRAWN)) as (
-            store,
-            signer,
-        ):
-            return attest(
-                store, AttestationRequest(type, ref, note, evidence_url, observed, rerun), signer
-            )
+        request = AttestationRequest(
+            type, _flat([ref, *more]), commit, note, evidence_url, observed, rerun
+        )
+        with self._open() as store:
+            any_will_do = type in (*MAINTAINERS_WORD, WITHDRAWN)
+            return attest(store, request, partial(key_for, store, key, any_will_do=any_will_do))
 
     def retract(
         self,
@@ -568,21 +626,46 @@ class Store:
         commit: str | None = None,
         key: PathLike | None = None,
     ) -> Written:
-        """Take runs out of every answer, and all that the store's `commit` added, in one commit.
+        """Take runs, named as for `attest`, out of every answer. One may have a replacement."""
+        from kistore.actions.attest import AttestationRequest, attest
+        from kistore.actions.signed import key_for
 
-        One run with a replacement is superseded. For a commit's runs alone, `ref` is [].
-        """
-        from kistore.actions.attest import retract
-
-        named = _flat([ref, *more])
         if not reason.strip():
             raise UsageError("a retraction needs a reason")
-        if not named and commit is None:
-            raise UsageError("name the runs to retract, or an add with --commit")
-        if replacement is not None and (len(named) != 1 or commit is not None):
-            raise UsageError("a replacement supersedes one run: name just that")
-        with self._signing(key, any_will_do=True) as (store, signer):
-            return retract(store, named, commit, reason, replacement, signer)
+        kind = "retracted" if replacement is None else "superseded"
+        request = AttestationRequest(
+            kind, _flat([ref, *more]), commit, reason, replacement=replacement
+        )
+        with self._open() as store:
+            return attest(store, request, partial(key_for, store, key, any_will_do=True))
+
+    def reproduce(
+        self,
+        ref: PathLike,
+        *,
+        yes: bool = False,
+        ask: Callable[[str], bool] | None = None,
+        checkout: PathLike | None = None,
+        hardware: str | None = None,
+        rounds: int | None = None,
+        timeout: float | None = None,
+        key: PathLike | None = None,
+    ) -> Reproduction:
+        """Run the recipe of a run, a claim or a pack again, and sign the outcome.
+
+        A recipe is someone else's code. It runs only with `yes`, or if `ask`, shown it, agrees.
+        """
+        from kistore.actions.reproduce import RerunRequest, reproduce
+        from kistore.actions.signed import key_for
+
+        def approve(recipe: str) -> None:
+            if not (yes or (ask and ask(recipe))):
+                raise UsageError("nothing was run: read the recipe, and give --yes if you trust it")
+
+        with self._open(checkout) as store:
+            signer = partial(key_for, store, key, any_will_do=True)
+            request = RerunRequest(os.fspath(ref), approve, signer, hardware, rounds, timeout)
+            return reproduce(store, request)
 
     def link(self, old: str, new: str, *, key: PathLike | None = None) -> Written:
         """Say that `new` continues `old`, so that check, diff and trend join their histories."""
@@ -664,6 +747,8 @@ class Store:
     @contextmanager
     def _open(self, checkout: PathLike | None = None) -> Iterator[OpenStore]:
         with _disk_errors(), Objects(self._repo.refreshed()) as objects:
+            # Any other place is in the same repository, so the running reader serves for it too.
+            objects.repo = located(objects)
             code = None if checkout is None else Path(checkout)
             store = OpenStore(objects, self._warn, self._progress, code)
             store.tidy()

@@ -42,13 +42,15 @@ def add_batch(
     dry_run: bool = False,
     commit: bool = True,
     relabel: bool = False,
+    key: str | None = None,
 ) -> AddResult:
+    """With a `key`, the commit is signed."""
     plan, made = Plan(), None
 
     def draft(at: StoreCommit, is_head: bool = True) -> Draft:
         nonlocal plan
         plan = store.ask_at(at, lambda snapshot: _plan(snapshot, batch, relabel), is_head=is_head)
-        return Draft(plan.files, _message(plan))
+        return Draft(plan.files, _message(plan), key)
 
     head = store.head()
     if dry_run:

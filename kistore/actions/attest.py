@@ -1,6 +1,6 @@
 """Attesting, retracting and withdrawing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kistore.actions.check import added_between
@@ -9,23 +9,27 @@ from kistore.actions.signed import Signed, commit_signed, signed, warn_if_void
 from kistore.errors import InputError, NotFoundError, UsageError, suggestion
 from kistore.git.store_commit import commit_named
 from kistore.manifests import kinds
-from kistore.manifests.canonical import present, short
+from kistore.manifests.canonical import Json, present, short
 from kistore.manifests.models.signed import TYPES
 from kistore.query import refs
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.measurement import metric_from_key
 from kistore.results.writes import Written
 from kistore.text.words import counted
-from kistore.trust.rulings import REMOVALS, WITHDRAWN
+from kistore.trust.rulings import ACCEPTED, REMOVALS, WITHDRAWN
 
 _RUNS = (kinds.RUN, kinds.SERVING_RUN)
 
 
 class AttestationRequest(NamedTuple):
-    """References are as the user gave them. `observed` is in the run's own unit."""
+    """Of `subjects`, as the user gave them, and of the runs that `commit` added.
+
+    `observed` is in the run's own unit.
+    """
 
     type: str
-    subject: str
+    subjects: Sequence[str]
+    commit: str | None
     note: str | None = None
     evidence_url: str | None = None
     observed: float | None = None
@@ -33,57 +37,59 @@ class AttestationRequest(NamedTuple):
     replacement: str | None = None
 
 
-def attest(store: OpenStore, request: AttestationRequest, key: str) -> Written:
+def attest(store: OpenStore, request: AttestationRequest, signer: Callable[[], str]) -> Written:
     if request.type not in TYPES:
         hint = suggestion(request.type, TYPES) or f": choose from {', '.join(TYPES)}"
         raise UsageError(f'unknown type "{request.type}"{hint}')
+    if not request.subjects and request.commit is None:
+        raise UsageError("name the records, or the runs of an add with --commit")
+    of_one = present(
+        rerun=request.rerun, replacement=request.replacement, observed=request.observed
+    )
+    if of_one and (request.subjects[1:] or request.commit is not None):
+        raise UsageError(f"--{min(of_one)} is of one run: name just that")
+    added = set() if request.commit is None else _added_by(store, request.commit)
+    # Before any key is asked for, or made.
+    store.ask(lambda snapshot: _specs(snapshot, request, added))
+    key = signer()
 
     def make(snapshot: Snapshot) -> tuple[list[Signed], str]:
-        subject = _subject(snapshot, request)
-        others = {
-            field: refs.resolve_object(snapshot, ref, *_RUNS).digest
-            for field, ref in present(rerun=request.rerun, replacement=request.replacement).items()
-        }
-        if others.get("replacement") == subject:
-            raise InputError("a run cannot replace itself")
-        spec = present(
+        specs = _specs(snapshot, request, added)
+        about = counted(len(specs), "record") if specs[1:] else short(specs[0]["subject"])
+        return signed(kinds.ATTESTATION, specs, key), f"Attest {about}: {request.type}"
+
+    return warn_if_void(store, commit_signed(store, key, make), "attestation")
+
+
+def _specs(snapshot: Snapshot, request: AttestationRequest, added: set[str]) -> list[Json]:
+    retracted = snapshot.evidence.rulings.retracted
+    runs = added & retracted if request.type == WITHDRAWN else added - retracted
+    named = (*request.subjects, *sorted(runs))
+    if not (
+        subjects := list(dict.fromkeys(_subject(snapshot, request.type, ref) for ref in named))
+    ):
+        state = "not retracted" if request.type == WITHDRAWN else "retracted already"
+        raise InputError(f"the runs that {request.commit} added are {state}")
+    rerun = (
+        request.rerun and refs.resolve_object(snapshot, request.rerun, *_RUNS, kinds.CLAIM).digest
+    )
+    replacement = (
+        request.replacement and refs.resolve_object(snapshot, request.replacement, *_RUNS).digest
+    )
+    if replacement in subjects:
+        raise InputError("a run cannot replace itself")
+    return [
+        present(
             type=request.type,
             subject=subject,
             note=request.note,
             evidenceUrl=request.evidence_url,
             observed=_observed(snapshot, subject, request.observed),
-            **others,
+            rerun=rerun,
+            replacement=replacement,
         )
-        return signed(kinds.ATTESTATION, [spec], key), f"Attest {short(subject)}: {request.type}"
-
-    return warn_if_void(store, commit_signed(store, key, make), "attestation")
-
-
-def retract(
-    store: OpenStore,
-    named: Sequence[str],
-    commit: str | None,
-    reason: str,
-    replacement: str | None,
-    key: str,
-) -> Written:
-    """The runs that are `named`, and those that `commit` added, in one commit."""
-    if len(named) == 1 and commit is None:
-        kind = "retracted" if replacement is None else "superseded"
-        return attest(
-            store, AttestationRequest(kind, named[0], reason, replacement=replacement), key
-        )
-    added = set() if commit is None else _added_by(store, commit)
-
-    def make(snapshot: Snapshot) -> tuple[list[Signed], str]:
-        runs = {refs.resolve_object(snapshot, ref, *_RUNS).digest for ref in named}
-        runs |= added - snapshot.evidence.rulings.retracted
-        if not runs:
-            raise InputError(f"the runs that {commit} added are retracted already")
-        specs = [{"type": "retracted", "subject": run, "note": reason} for run in sorted(runs)]
-        return signed(kinds.ATTESTATION, specs, key), f"Retract {counted(len(runs), 'run')}"
-
-    return warn_if_void(store, commit_signed(store, key, make), "retraction")
+        for subject in subjects
+    ]
 
 
 def _added_by(store: OpenStore, revision: str) -> set[str]:
@@ -99,10 +105,10 @@ def _added_by(store: OpenStore, revision: str) -> set[str]:
     return runs
 
 
-def _subject(snapshot: Snapshot, request: AttestationRequest) -> str:
-    wanted = _RUNS if request.type in REMOVALS else ()
-    target = refs.resolve_object(snapshot, request.subject, *wanted)
-    if request.type != WITHDRAWN or target.kind in (kinds.ATTESTATION, kinds.LINK):
+def _subject(snapshot: Snapshot, type: str, ref: str) -> str:
+    wanted = _RUNS if type in (*REMOVALS, ACCEPTED) else ()
+    target = refs.resolve_object(snapshot, ref, *wanted)
+    if type != WITHDRAWN or target.kind in (kinds.ATTESTATION, kinds.LINK):
         return target.digest
     # Naming the run will do where that can mean only one thing.
     standing = [
@@ -115,9 +121,9 @@ def _subject(snapshot: Snapshot, request: AttestationRequest) -> str:
         return target.digest
     found = [refs.Target(kinds.ATTESTATION, s.digest) for s in in_force or standing]
     if not found:
-        raise NotFoundError(f'"{request.subject}" has no attestation to withdraw')
+        raise NotFoundError(f'"{ref}" has no attestation to withdraw')
     if len(found) > 1:
-        raise refs.ambiguous(snapshot, request.subject, found)
+        raise refs.ambiguous(snapshot, ref, found)
     return found[0].digest
 
 

@@ -124,7 +124,12 @@ def _chosen(
         "aggregation": "geomean",
     }
     told = (
-        ("left out, as only the baseline ran", bare),
+        (
+            "left out, as the current revision did not run"
+            if current
+            else "left out, as only the baseline ran",
+            bare,
+        ),
         ("left out, as other runs of the benchmark state its direction", undirected),
     )
     if mixed:

@@ -1,7 +1,11 @@
 """Making a store."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from kistore.actions.open_store import OpenStore
 from kistore.errors import StoreError
 from kistore.git.objects import Objects
 from kistore.git.repository import Git, Repository, open_repository
@@ -23,6 +27,14 @@ def ensure_repository(folder: Path, *, bare: bool, enclosing: bool) -> Repositor
         return found
     Git(folder).run("init", "-q", *(["--bare"] if bare else []))
     return open_repository(folder)
+
+
+def has_code(repo: Repository) -> bool:
+    """Whether a store made here now would be the first, and share its branch with other files."""
+    with Objects(repo) as objects:
+        head = repo.resolve("HEAD")
+        is_new = not holds_store(objects, objects.records_at(head))
+        return is_new and bool(objects.entries(objects.tree_of(head)))
 
 
 def initialise(repo: Repository) -> str | None:
@@ -80,3 +92,15 @@ def _refuse_occupied(objects: Objects, head: str | None) -> None:
             f"{folder} exists and is not a store: move it, or make the store in a repository "
             "of its own with `kistore init DIR`"
         )
+
+
+@contextmanager
+def scratch_store(like: OpenStore) -> Iterator[OpenStore]:
+    """An empty store that is thrown away, for asking of records that are not to be kept."""
+    with TemporaryDirectory(prefix="kistore-") as folder:
+        repo = ensure_repository(Path(folder), bare=True, enclosing=False)
+        repo.run("config", "commit.gpgsign", "false")
+        repo.run("config", "gc.auto", "0")
+        initialise(repo := repo.refreshed())
+        with Objects(repo) as objects:
+            yield OpenStore(objects, like.warn, like.progress)

@@ -5,10 +5,13 @@ from kistore.actions.signed import Signed, commit_signed, signed, warn_if_void
 from kistore.errors import InputError, NotFoundError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, short
+from kistore.manifests.naming import abbreviated
 from kistore.query import refs
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.timeline.links import LINKABLE
+from kistore.query.timeline.readings import Reader
+from kistore.query.timeline.revisions import Revision
 from kistore.results.writes import Written
 from kistore.trust.rulings import CONTINUES
 
@@ -56,8 +59,22 @@ def _identity(snapshot: Snapshot, target: refs.Target) -> str:
     return series_of(snapshot, target.digest) if is_code else target.digest
 
 
+def _newest_revision(snapshot: Snapshot, end: refs.Target) -> Revision | None:
+    groups, reader = snapshot.tables.groups_of(end.kind, end.digest), Reader(snapshot)
+    readings = [reading for group in groups for reading in reader.of_group(group)]
+    return max(readings, key=lambda r: (r.moment, r.added)).revision if readings else None
+
+
 def _refuse_unlike(snapshot: Snapshot, first: refs.Target, second: refs.Target) -> None:
     """A link that joins nothing would leave the gate as blind as before, and seem to mend it."""
+    # A new machine may well run beside the old one for a while.
+    if first.kind in (kinds.OPERATION, kinds.WORKLOAD):
+        newest = [_newest_revision(snapshot, end) for end in (first, second)]
+        if newest[0] and newest[0] == newest[1]:
+            raise InputError(
+                f"both were last measured at {abbreviated(str(newest[0]))}, so they are two "
+                "benchmarks, and a link would hide one of them"
+            )
     if first.kind == kinds.OPERATION:
         shapes = (
             {

@@ -65,6 +65,14 @@ def _is_shared(objects: Objects, commit: str, paths: list[str]) -> bool:
 
 
 def _refusal(objects: Objects) -> InputError | NotFoundError:
+    repo = objects.repo
+    before, now = (objects.records_at(repo.resolve(name)) for name in ("HEAD^", "HEAD"))
+    places = (layout.place_of(change.path) for change in objects.changes(before, now))
+    if not repo.resolve("HEAD^2") and any(place and place.kind in kinds.SIGNED for place in places):
+        return InputError(
+            "the last commit is a signed statement, and no add. To take back a link or an "
+            "attestation: kistore attest REF --type withdrawn"
+        )
     if not (add := _last_add(objects.repo)):
         return NotFoundError("there is no add to undo")
     paths = _added_by(objects, add)
@@ -83,11 +91,17 @@ def _refusal(objects: Objects) -> InputError | NotFoundError:
 
 def _last_add(repo: Repository) -> str | None:
     """One that was made in this clone, if its reflog tells: a sync may have brought others'."""
-    own = repo.ask("log", "-g", "-n50", "--format=%H", "--grep-reflog=kistore: Add") or ""
+    own = (
+        repo.ask("log", "-g", "-n50", "--format=%H", "--grep-reflog=kistore: Add", repo.head, "--")
+        or ""
+    )
     graph = GitProgram(repo)
-    if found := next((commit for commit in own.split() if graph.is_ancestor(commit, "HEAD")), None):
+    if found := next(
+        (commit for commit in own.split() if graph.is_ancestor(commit, repo.head)), None
+    ):
         return found
     folders = (f"{layout.ROOT}/{kinds.KINDS[kind].folder}" for kind in _RUNS)
     return (
-        repo.ask("rev-list", "-1", "--no-merges", "--min-parents=1", "HEAD", "--", *folders) or None
+        repo.ask("rev-list", "-1", "--no-merges", "--min-parents=1", repo.head, "--", *folders)
+        or None
     )

@@ -24,6 +24,7 @@ Texts = list[str] | None
 Switch = bool | None
 
 _MOST_LISTED = 8
+_NOT_OPTIONS = ("paths", "command", "no_commit", "summary", "as_json")
 
 
 def add(
@@ -81,7 +82,7 @@ def add(
 
     Example: kistore add results.json --hardware here --checkout .
     """
-    options = _given(context)
+    options = given_options(context)
     with opened(context) as store:
         result = store.add(*paths, commit=not no_commit, **options)
     verb = "Would add" if dry_run else "Staged" if no_commit else "Added"
@@ -125,15 +126,15 @@ def digest(
         for item in found:
             screen.line(f"{item.digest}  {item.kind}")
 
-    report(Store.digest(*paths, warn=warn, **_given(context)), as_json, render)
+    report(Store.digest(*paths, warn=warn, **given_options(context)), as_json, render)
 
 
-def _given(context: typer.Context) -> dict[str, Any]:
+def given_options(context: typer.Context) -> dict[str, Any]:
     """The flags that were given. Each has the name of the argument of `Store.add` that it sets."""
     given = {
         name: value
         for name, value in context.params.items()
-        if name not in ("paths", "no_commit", "as_json") and value not in (None, (), [])
+        if name not in _NOT_OPTIONS and value not in (None, (), [])
     }
     if "parameters" in given:
         given["parameters"] = [name.strip() for name in ",".join(given["parameters"]).split(",")]
@@ -145,7 +146,7 @@ def _given(context: typer.Context) -> dict[str, Any]:
 
 
 def _render(screen: Screen, result: AddResult, verb: str) -> None:
-    screen.paragraph(_outcome(result, verb))
+    screen.paragraph(outcome(result, verb))
     for placing in result.placings:
         _render_placing(screen, placing, result.placings)
     summary = result.summary
@@ -156,12 +157,16 @@ def _render(screen: Screen, result: AddResult, verb: str) -> None:
         )
     if not summary.runs and len(result.added) <= _MOST_LISTED:
         screen.rows((noun(item.kind), item.digest) for item in result.added)
+    render_leftovers(screen, result)
+
+
+def render_leftovers(screen: Screen, result: AddResult) -> None:
     missing = [(noun(part.kind), part.digest) for part in result.missing_parts]
     _render_some(screen, "Missing, and used once added:", missing)
     _render_some(screen, "Skipped:", [("", f"{s.item}: {s.reason}") for s in result.skipped])
 
 
-def _outcome(result: AddResult, verb: str) -> str:
+def outcome(result: AddResult, verb: str) -> str:
     done = []
     if result.added:
         counts = Counter(item.kind for item in result.added)

@@ -4,19 +4,38 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, Key, Ref, complete_ref, opened, report_written, text_option
+from kistore.cli.common import (
+    REF_HELP,
+    AsJson,
+    Key,
+    complete_ref,
+    opened,
+    report_written,
+    text_option,
+)
 
 _TYPES = (
     "measured, reproduced, could_not_reproduce, environment_note, regression_observed, "
     "slowdown_accepted or withdrawn."
 )
 _LINKED = "A benchmark's name, or a workload, implementation, environment, protocol, key or run."
+Subjects = Annotated[
+    list[str] | None, typer.Argument(metavar="[REF]...", help=REF_HELP, autocompletion=complete_ref)
+]
+Commit = Annotated[
+    str | None, text_option("--commit", "REV", "Every run that this commit of the store added.")
+]
+
+
+def _noun(noun: str, refs: list[str] | None, commit: str | None) -> str:
+    return f"{noun}s, of which this is the first," if commit or len(refs or ()) > 1 else noun
 
 
 def attest(
     context: typer.Context,
-    ref: Ref,
     type: Annotated[str, text_option("--type", "T", _TYPES)],
+    refs: Subjects = None,
+    commit: Commit = None,
     note: Annotated[str | None, text_option("--note", "TEXT", "Up to 2,000 characters.")] = None,
     rerun: Annotated[str | None, text_option("--rerun", "REF", "Your own run of the same.")] = None,
     url: Annotated[str | None, text_option("--evidence-url", "URL", "An https link.")] = None,
@@ -32,21 +51,23 @@ def attest(
     """
     with opened(context) as store:
         written = store.attest(
-            ref, type=type, note=note, rerun=rerun, evidence_url=url, observed=observed, key=key
+            refs or [],
+            type=type,
+            commit=commit,
+            note=note,
+            rerun=rerun,
+            evidence_url=url,
+            observed=observed,
+            key=key,
         )
-    report_written(written, "attestation", as_json)
+    report_written(written, _noun("attestation", refs, commit), as_json)
 
 
 def retract(
     context: typer.Context,
     reason: Annotated[str, text_option("--reason", "TEXT", "Why it no longer stands.")],
-    refs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[REF]...", help="Runs.", autocompletion=complete_ref),
-    ] = None,
-    commit: Annotated[
-        str | None, text_option("--commit", "REV", "Every run that this commit of the store added.")
-    ] = None,
+    refs: Subjects = None,
+    commit: Commit = None,
     replacement: Annotated[
         str | None, text_option("--replacement", "REF", "The run that supersedes it.")
     ] = None,
@@ -61,9 +82,7 @@ def retract(
         written = store.retract(
             refs or [], reason=reason, replacement=replacement, commit=commit, key=key
         )
-    report_written(
-        written, "retractions" if commit or len(refs or ()) > 1 else "retraction", as_json
-    )
+    report_written(written, _noun("retraction", refs, commit), as_json)
 
 
 def link(

@@ -47,6 +47,10 @@ def render_claim(screen: Screen, view: ClaimView) -> None:
     screen.paragraph(claim_tables.figure(view), "bold")
     if cautions := claim_tables.cautions(view):
         screen.paragraph(" · ".join(cautions), "yellow")
+    render_claim_rows(screen, view)
+
+
+def render_claim_rows(screen: Screen, view: ClaimView) -> None:
     if view.rows:
         screen.line()
         rows: list[list[Piece]] = [

@@ -25,7 +25,9 @@ _COLOURS = {"regression": "red", "improvement": "green", "inconclusive": "yellow
 def diff(
     context: typer.Context,
     old: Annotated[str, typer.Argument(metavar="OLD", help=_SIDE)],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The same, for the other side.")],
+    new: Annotated[
+        str | None, typer.Argument(metavar="NEW", help="The other side. OLD..NEW names both.")
+    ] = None,
     query: Query = None,
     project: Project = None,
     metric: Metrics = None,
@@ -41,6 +43,11 @@ def diff(
     """
     if format not in ("text", *_WRITERS):
         raise UsageError(f'--format takes text, markdown or latex, not "{format}"')
+    if ".." in old:
+        query = [*filter(None, [new]), *(query or ())]
+        old, new = old.split("..", 1)
+    if not new:
+        raise UsageError("name two revisions or implementations, as in: kistore diff HEAD~1 HEAD")
     with opened(context) as store:
         found = store.diff(
             old,

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from kistore.cli.output import Piece, Screen, Styled
-from kistore.results.rankings import Group, RankedRun
+from kistore.results.rankings import Group, RankedRun, SeriesRun
 from kistore.text.quantities import told_apart
 from kistore.text.words import FLAGS
 
 _FEWEST_SHAPES, _MOST_COLUMNS = 3, 8
 _WINNER = "◀"
-_LEGEND = f"{_WINNER} marks the best and its ties. A cell is its best run; --all lists every run."
 
 
 def _alike(groups: Sequence[Group]) -> list[list[Group]]:
@@ -76,7 +75,11 @@ def render_grids(screen: Screen, groups: Sequence[Group]) -> None:
     for meaning, titles in flagged.items():
         whose = "" if titles == everyone else f": {', '.join(sorted(titles))}"
         screen.paragraph(f"{meaning.capitalize()}{whose}.", "yellow")
-    screen.paragraph(_LEGEND, "dim")
+    is_by_series = any(isinstance(run, SeriesRun) for group in groups for run in group.runs)
+    cell = "the median of its runs" if is_by_series else "its best run"
+    screen.paragraph(
+        f"{_WINNER} marks the best and its ties. A cell is {cell}; `rank --all` has more.", "dim"
+    )
 
 
 def _row(group: Group, columns: list[str]) -> list[Piece]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.common import AsJson, directory, warn
+from kistore.cli.common import AsJson, directory, text_option, warn
 from kistore.cli.output import print_json, write
 from kistore.store import Store
 from kistore.text.words import plain
@@ -14,6 +14,10 @@ def init(
     context: typer.Context,
     folder: Annotated[str | None, typer.Argument(metavar="[DIR]")] = None,
     bare: Annotated[bool, typer.Option("--bare", help="No work tree, as on a server.")] = False,
+    branch: Annotated[
+        str | None,
+        text_option("--branch", "NAME", "Keep it on a branch of its own, beside your code."),
+    ] = None,
     no_hooks: Annotated[
         bool, typer.Option("--no-hooks", help="Do not install the pre-commit hook.")
     ] = False,
@@ -21,13 +25,17 @@ def init(
 ) -> None:
     """Make a store, and a repository if there is none.
 
-    Example: kistore init results
+    Example: kistore init --branch kistore
     """
-    store = Store.init(folder or directory(context), bare=bare, hooks=not no_hooks, warn=warn)
+    store = Store.init(
+        folder or directory(context), bare=bare, hooks=not no_hooks, branch=branch, warn=warn
+    )
     if as_json:
         print_json({"path": str(store.path)})
     else:
         step = (
             "To check pushes: kistore hooks install --server" if bare else "Next: kistore add FILE"
         )
+        if branch:
+            step = f"It is the branch {branch}. Next: kistore run -- COMMAND"
         write(plain(f"The store in {store.path} is ready. {step}"))

@@ -16,6 +16,7 @@ from kistore.errors import KistoreError, ReaderGone, StoreError
 # Each command is the function of that name in a module of this package, in the order of --help.
 COMMANDS = {
     "init": "init",
+    "run": "run",
     "add": "add",
     "undo": "add",
     "digest": "add",
@@ -37,6 +38,7 @@ COMMANDS = {
     "hooks": "hooks",
     "sync": "exchange",
     "pack": "exchange",
+    "reproduce": "reproduce",
     "attest": "attest",
     "retract": "attest",
     "trust": "trust",

@@ -83,12 +83,12 @@ def _summary(found: Trend) -> str:
 
 
 def _changes(view: BenchmarkTrend) -> list[Step]:
-    return [*view.steps, *filter(None, [view.recent])]
+    return [*view.steps, *view.recent]
 
 
 def _described(view: BenchmarkTrend, step: Step) -> list[Piece]:
     is_worse = (step.after > step.before) == (view.direction == "lower")
-    change = change_text(step.change) + ("?" if step is view.recent else "")
+    change = change_text(step.change) + ("?" if step in view.recent else "")
     commits = f"{abbreviated(step.previous)}..{abbreviated(step.revision)}"
     return [Styled(change, "red" if is_worse else "green"), commits]
 

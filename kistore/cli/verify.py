@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from kistore.cli.claim import render_claim_rows
 from kistore.cli.common import AsJson, At, opened, report, text_option
 from kistore.cli.faults import render_verification
 from kistore.cli.output import Screen, Styled
@@ -13,7 +14,7 @@ from kistore.results.packs import PackVerification
 from kistore.results.records import RecordView, RunView
 from kistore.results.verification import Verification
 from kistore.store import Store
-from kistore.text.claim_tables import summary
+from kistore.text.claim_tables import reruns, summary
 from kistore.text.quantities import standing_lines
 from kistore.text.record_rows import attestation_rows
 
@@ -69,11 +70,22 @@ def _render_subject(screen: Screen, view: RecordView) -> None:
             screen.paragraph(notice, "yellow", indent=2)
         for line in _findings(view):
             screen.paragraph(line, indent=2)
+        if isinstance(view, ClaimView):
+            render_claim_rows(screen, view)
         screen.rows((row.label, row.value) for row in attestation_rows(view))
     screen.line()
 
 
 def _findings(view: RunView | ClaimView) -> list[str]:
     if isinstance(view, ClaimView):
-        return [summary(view), f"{view.evidence}: the evidence of its weakest run"]
+        why = (
+            "a verifier reran it"
+            if any(r.confirms for r in view.reruns)
+            else "the evidence of its weakest run"
+        )
+        return [
+            summary(view),
+            f"{view.evidence}: {why}",
+            *(f"Rerun: {text}" for text in reruns(view)),
+        ]
     return [*standing_lines(view), f"{view.evidence}: {view.evidence_reason}"]

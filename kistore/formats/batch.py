@@ -1,12 +1,13 @@
 """What one `add` has read: valid records, their labels, and what was passed over."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from kistore.errors import FileError, InputError
 from kistore.git.objects import FILE, Content
 from kistore.manifests import kinds
-from kistore.manifests.canonical import Json, digest_of
-from kistore.manifests.files import with_file_digests
+from kistore.manifests.canonical import Json, dig, digest_of, with_field
+from kistore.manifests.files import RECIPE, with_file_digests
 from kistore.manifests.labels import merged
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
 from kistore.manifests.schema_error import Location, SchemaError, field_path
@@ -48,6 +49,8 @@ class Batch:
         self.artifacts: dict[str, bytes] = {}
         # The digests of attached files, by the names that a manifest may call them.
         self.attached: dict[str, str] = {}
+        # The digest of the recipe by which kistore itself had these runs measured.
+        self.recipe: str | None = None
         self.labels: dict[str, Json] = {}
         self.skipped: list[Skipped] = []
         self.warnings: list[str] = []
@@ -60,6 +63,9 @@ class Batch:
         """A manifest, with or without metadata."""
         if self.attached:
             document = with_file_digests(document, self.attached)
+        if self.recipe and dig(document, "kind") == kinds.RUN:
+            logs = {"uri": RECIPE, "digest": self.recipe}
+            document = with_field(document, ("spec", "evidence", "logs"), logs)
         try:
             record, metadata = read_document(document)
         except SchemaError as error:
@@ -118,12 +124,23 @@ class Batch:
     def absorb(self, later: "Batch") -> None:
         """As if its input had been read after this one's."""
         self.items |= later.items
+        self.artifacts |= later.artifacts
         self.skipped += later.skipped
         self.undirected |= later.undirected
         for reference, origin in later.references.items():
             self.references.setdefault(reference, origin)
         for digest, label in later.labels.items():
             self._merge_label(digest, label)
+
+    @classmethod
+    def of(cls, batches: Iterable["Batch"]) -> "Batch":
+        """All of them as one. What several passed over or warned of is told once."""
+        whole = cls()
+        for batch in batches:
+            whole.absorb(batch)
+            whole.warnings += batch.warnings
+        whole.skipped = list(dict.fromkeys(whole.skipped))
+        return whole
 
     def skip(self, item: object, reason: str) -> None:
         self.skipped.append(Skipped(str(item), reason))

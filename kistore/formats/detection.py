@@ -26,6 +26,8 @@ def read_all(given: Iterable[Any], importer: Importer) -> Batch:
     for number, item in enumerate(given, 1):
         if isinstance(item, Mapping):
             manifests.read_document(dict(item), Origin(f"argument {number}"), importer.batch)
+        elif isinstance(item, Input):
+            _read(item, importer)
         elif os.path.isdir(item):
             _read_folder(Path(item), importer)
         else:

@@ -20,7 +20,8 @@ _ENOUGH_DIGITS = 20
 
 def code_commit(git: Git, commit: str) -> str:
     """Where code and store share a branch, each add is a commit, and no new revision for that."""
-    if git.ask("cat-file", "-e", f"{commit}:{layout.ROOT}/format") is None:
+    probe = f"{commit[:_ENOUGH_DIGITS]}:{layout.ROOT}/format"
+    if not _COMMIT.fullmatch(commit) or git.ask("cat-file", "-e", probe) is None:
         return commit
     return git.run("rev-list", "-1", "--first-parent", commit, *CODE) or commit
 
@@ -60,12 +61,7 @@ class CommitGraph:
     def _branches(self) -> dict[str, list[str]]:
         """The tips of each branch: this clone's, and its remotes'."""
         found: dict[str, list[str]] = {}
-        fields = "--format=%(objectname) %(refname)"
-        for line in self.repo.run(
-            "for-each-ref", fields, "refs/heads", "refs/remotes"
-        ).splitlines():
-            commit, ref = line.split()
-            name = ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1]
+        for name, _, commit in self.repo.branches():
             found.setdefault(name, []).append(commit)
         return found
 

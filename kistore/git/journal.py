@@ -133,7 +133,11 @@ def _clear_own_ref_locks(repo: Repository, journal: Journal) -> None:
     if journal.commit:
         head_lock, branch = repo.git_dir / "HEAD.lock", repo.branch()
         lock = repo.common_dir / f"{branch}.lock" if branch else head_lock
-        if remove_if_it_holds(lock, f"{journal.commit}\n".encode()) and branch:
+        if (
+            remove_if_it_holds(lock, f"{journal.commit}\n".encode())
+            and branch
+            and not repo.is_apart
+        ):
             remove_if_it_holds(head_lock, b"")  # Git takes the two together.
 
 

@@ -135,6 +135,9 @@ class Git:
 
 
 class Repository(Git):
+    # The ref whose commit is the store.
+    head = "HEAD"
+
     def __init__(self, directory: Path, *, ambient: bool = False) -> None:
         super().__init__(directory, ambient=ambient)
         answers = self._locate()
@@ -195,16 +198,39 @@ class Repository(Git):
         vars(fresh).pop("config", None)
         return fresh
 
+    def on_branch(self, ref: str) -> Self:
+        """For a store that is that branch, and has no checkout."""
+        apart = copy(self)
+        apart.head, apart.work_tree = ref, None
+        return apart
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether the store is a branch of its own, beside the code's."""
+        return self.head != "HEAD"
+
     def enabled(self, setting: str) -> bool:
         return self.config.get(setting, "").lower() not in ("", "false", "no", "off", "0")
 
     def resolve(self, revision: str) -> str | None:
-        """The commit that `revision` names."""
+        """The commit that `revision` names. HEAD is the store's."""
+        revision = re.sub(r"^HEAD(?![\w/-])", lambda _: self.head, revision)
         return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     def branch(self) -> str | None:
         """The full name of the branch that HEAD is on."""
-        return self.ask("symbolic-ref", "-q", "HEAD")
+        return self.head if self.is_apart else self.ask("symbolic-ref", "-q", "HEAD")
+
+    @property
+    def is_bisecting(self) -> bool:
+        return (self.git_dir / "BISECT_START").exists()
+
+    def branches(self) -> Iterator[tuple[str, str, str]]:
+        """The name, ref and commit of each: this clone's first, and then its remotes'."""
+        fields = "--format=%(objectname) %(refname)"
+        for line in self.run("for-each-ref", fields, "refs/heads", "refs/remotes").splitlines():
+            commit, ref = line.split(" ")
+            yield ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1], ref, commit
 
     def shallow_commits(self) -> set[str]:
         """The commits whose parents a shallow clone lacks."""
@@ -223,14 +249,14 @@ def open_repository(path: Path | None) -> Repository:
     if path is not None and not path.is_dir():
         raise StoreError(f"{path} is not a folder: make a store there with `kistore init`")
     repo = Repository((path or Path.cwd()).absolute(), ambient=path is None)
-    if repo.work_tree is None and (checkout := _checkout_of(repo)):
+    if repo.work_tree is None and (checkout := checkout_of(repo)):
         # A commit made behind a checkout's back would be undone by its next commit.
         return Repository(checkout)
     return repo
 
 
-def _checkout_of(repo: Repository) -> Path | None:
-    if repo.is_bare and not (repo.common_dir / "worktrees").is_dir():
+def checkout_of(repo: Repository) -> Path | None:
+    if (repo.is_bare or repo.is_apart) and not (repo.common_dir / "worktrees").is_dir():
         return None
     wanted = f"branch {repo.branch()}" if repo.is_bare or repo.branch() else "detached"
     for block in repo.run("worktree", "list", "--porcelain").split("\n\n"):

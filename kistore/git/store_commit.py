@@ -27,7 +27,7 @@ def store_at(objects: Objects, at: str | None = None) -> StoreCommit:
         records = objects.records_at(commit)
         check_format(objects, records)
         return StoreCommit(commit, records)
-    head = objects.find("HEAD")
+    head = objects.find(objects.repo.head)
     records = objects.records_at(head[0] if head else None)
     if head is None or not holds_store(objects, records):
         raise StoreError(_no_store(objects, has_commits=head is not None))
@@ -54,4 +54,8 @@ def _no_store(objects: Objects, has_commits: bool) -> str:
             f"HEAD in {repo.directory} is on {repo.branch()}, which has no commits: "
             f"point it at the store's branch, as in `git symbolic-ref HEAD {branches[0]}`"
         )
-    return f"{repo.directory} has no committed {layout.ROOT}/format: run `kistore init`"
+    return (
+        f"{repo.directory} has no committed {layout.ROOT}/format: run `kistore init`, or "
+        "`kistore init --branch kistore` to keep results beside code. If they are on a branch that "
+        "this clone lacks, `git fetch origin kistore:kistore`"
+    )

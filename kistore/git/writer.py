@@ -57,7 +57,7 @@ class Writer:
 
     def _head(self) -> str | None:
         """Asked of the reader that is running already, which saves a process."""
-        found = self.objects.find("HEAD")
+        found = self.objects.find(self.repo.head)
         return found[0] if found else None
 
     def commit(self, plan: Callable[[str | None], Draft]) -> str | None:
@@ -96,7 +96,7 @@ class Writer:
             journal.close_journal(self.repo)
 
     def refuse_if_unfinished(self) -> None:
-        for name, operation in _UNFINISHED.items():
+        for name, operation in () if self.repo.is_apart else _UNFINISHED.items():
             # With reftable, those that are refs are not files.
             is_ref = name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") and self.objects.find(name)
             if is_ref or (self.repo.git_dir / name).exists():
@@ -171,7 +171,7 @@ class Writer:
 
     def _move_head(self, head: str | None, commit: str, reason: str) -> None:
         patient = ("-c", f"core.filesRefLockTimeout={int(PATIENCE_SECONDS * 1000)}")
-        command = ("update-ref", "-m", f"kistore: {reason}", "HEAD", commit, head or "")
+        command = ("update-ref", "-m", f"kistore: {reason}", self.repo.head, commit, head or "")
         try:
             # In a session of its own, git finishes and drops its locks even if our group is killed.
             self.repo.run(

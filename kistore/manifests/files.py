@@ -14,6 +14,9 @@ class _Slot(NamedTuple):
     digest_field: str = "digest"
 
 
+# What a run calls its logs, if they are the recipe that measured it.
+RECIPE = "recipe.json"
+
 _ADDRESS = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+:")
 _SLOTS = (
     _Slot(("timing", "rawSamples"), "samples"),

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kistore.cache.rows import GroupRow, RunRow
+from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, short
-from kistore.query.attestations import notices
+from kistore.query.attestations import notices, signer_name
 from kistore.query.groups import group_fields
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title, group_title
 from kistore.ranking.measurement import speedup
-from kistore.results.claims import ClaimRow, ClaimSide, ClaimView
+from kistore.results.claims import ClaimRerun, ClaimRow, ClaimSide, ClaimView
 from kistore.results.records import RecordFields
-from kistore.trust.evidence import LEVELS
+from kistore.trust.evidence import LEVELS, confirmed_level
+from kistore.trust.statements import Statement
 
 _MOST_NAMED = 5
 
@@ -59,9 +61,9 @@ def claim_view(snapshot: Snapshot, common: RecordFields) -> ClaimView:
         found += _capped([f"{group_title(snapshot, g)} has only one side." for g in lopsided])
     levels = (snapshot.evidence.level(groups[run.grp], run) for run in runs.values())
     doubters = {name for run in runs.values() for name in snapshot.evidence.doubters(run)}
-    doubters.update(
-        snapshot.evidence.doubters_among(snapshot.evidence.attestations(common["digest"]))
-    )
+    said = snapshot.evidence.attestations(common["digest"])
+    doubters.update(snapshot.evidence.doubters_among(said))
+    confirmed = confirmed_level(snapshot.evidence.confirmations_among(said)) or 0
     flags = {
         flag for run in runs.values() for flag in snapshot.evidence.flags(groups[run.grp], run)
     }
@@ -72,12 +74,44 @@ def claim_view(snapshot: Snapshot, common: RecordFields) -> ClaimView:
         aggregation=spec["aggregation"],
         figure=geometric_mean(ratios) if is_whole else None,
         rows=rows,
-        evidence=LEVELS[0 if missing else min(levels)],
+        evidence=LEVELS[0 if missing else max(min(levels), confirmed)],
         notices=found,
         flags=sorted(flags | ({"could_not_reproduce"} if doubters else set())),
         disputed_by=sorted(doubters),
         authors=[name for one in makers if (name := one.get("name") or one.get("github"))],
+        reruns=_reruns(snapshot, common["digest"], said),
     )
+
+
+def _reruns(snapshot: Snapshot, digest: str, said: list[Statement]) -> list[ClaimRerun]:
+    """Those of the same work, whoever signed them and wherever they ran."""
+    standing = [
+        s for s in said if "rerun" in s.spec and not snapshot.evidence.rulings.is_withdrawn(s)
+    ]
+    if not standing:
+        return []
+    from kistore.query.claim_reruns import table_of
+
+    claim, found = table_of(snapshot, digest), []
+    for statement in standing:
+        rerun = table_of(snapshot, statement.spec["rerun"])
+        if (
+            claim
+            and rerun
+            and rerun.work == claim.work
+            and not rerun.runs & snapshot.evidence.removed
+        ):
+            names = {snapshot.title(group.environment, kinds.ENVIRONMENT) for group in rerun.rows}
+            found.append(
+                ClaimRerun(
+                    digest=statement.spec["rerun"],
+                    figure=rerun.figure,
+                    hardware=", ".join(sorted(names)),
+                    signer=signer_name(snapshot, statement.key),
+                    confirms=bool(snapshot.evidence.confirmations_among([statement])),
+                )
+            )
+    return found
 
 
 def _row(

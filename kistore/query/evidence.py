@@ -98,10 +98,18 @@ class Evidence:
         if self.rulings.verifier(statement) is None:
             is_revoked = self.rulings.signer(statement.key)[1]
             return "its key was revoked" if is_revoked else "its signer is not a verifier"
-        if self.snapshot.kind(statement.spec["subject"]) not in (kinds.RUN, None):
-            return "only a kernel run has an evidence level of its own"
+        if (kind := self.snapshot.kind(statement.spec["subject"])) not in (
+            kinds.RUN,
+            kinds.CLAIM,
+            None,
+        ):
+            return "only a kernel run or a claim has an evidence level of its own"
         if "rerun" not in statement.spec:
             return "it names no rerun"
+        if kind == kinds.CLAIM:
+            from kistore.query.claim_reruns import rerun_objection
+
+            return rerun_objection(self.snapshot, statement)
         run, rerun = (self.snapshot.tables.run(statement.spec[f]) for f in ("subject", "rerun"))
         if run is None or rerun is None:
             return "the run and its rerun must both be in the store"
@@ -111,9 +119,12 @@ class Evidence:
 
     def confirmations(self, run: RunRow) -> set[tuple[str, str]]:
         """Each verifier with the rerun by which they confirmed this run."""
+        return self.confirmations_among(self._checks(run))
+
+    def confirmations_among(self, statements: list[Statement]) -> set[tuple[str, str]]:
         return {
             (self.rulings.verifier(statement) or "", statement.spec["rerun"])
-            for statement in self._checks(run)
+            for statement in statements
             if statement.spec["type"] == "reproduced" and self.objection(statement) is None
         }
 

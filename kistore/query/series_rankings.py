@@ -1,7 +1,7 @@
 """Rankings with one row a series, so that many runs of one kernel cannot win on a lucky draw."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import islice
 from statistics import geometric_mean, median
@@ -22,9 +22,13 @@ from kistore.results.rankings import Group, SeriesRanking, SeriesRun, SeriesSumm
 class SeriesStandings(Standings):
     """Each series stands as the middle run of its current revision, at that revision's median."""
 
-    def __init__(self, snapshot: Snapshot, group: GroupRow) -> None:
+    def __init__(self, snapshot: Snapshot, group: GroupRow, fresh: Set[str] = frozenset()) -> None:
+        """A series with runs among `fresh` stands as those."""
         super().__init__(snapshot, group)
+        own = [run for run in self.eligible if run.digest in fresh]
         current, self.notes = current_runs(snapshot, self.eligible)
+        if own:
+            current, self.notes = current | current_runs(snapshot, own)[0], []
         self.series = {series: _standing_for(runs) for series, runs in current.items()}
         self.counts = {self.series[series].digest: len(runs) for series, runs in current.items()}
         self.eligible = list(self.series.values())
@@ -56,6 +60,13 @@ def series_ranking(
                 by_metric[each.group.metric].append(each)
     summary = [row for metric in sorted(by_metric) for row in _summary(by_metric[metric])]
     return SeriesRanking(total, [], summary), (_view(s, limit) for s in islice(standings, limit))
+
+
+def ranking_with(snapshot: Snapshot, runs: Set[str], limit: int) -> list[Group]:
+    """The first groups of these runs, with them standing for their series."""
+    numbers = {row.group for row in snapshot.tables.stored(runs).values() if row.group}
+    groups = snapshot.tables.groups_among(numbers)[:limit]
+    return [_view(SeriesStandings(snapshot, group, runs), None) for group in groups]
 
 
 def _view(standings: SeriesStandings, limit: int | None) -> Group:

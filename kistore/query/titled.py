@@ -48,6 +48,7 @@ def _objects(snapshot: Snapshot, title: str) -> list[Target]:
 def _composed(snapshot: Snapshot, title: str) -> list[Target]:
     """A group's title starts with its operation's, and a run's with its implementation's."""
     found: list[Target] = []
+    places: list[Target] = []
     pieces = title.split(_JOINT)
     for count in range(1, min(len(pieces), 4)):
         for kind, digest, _ in _objects(snapshot, _JOINT.join(pieces[:count])):
@@ -63,7 +64,12 @@ def _composed(snapshot: Snapshot, title: str) -> list[Target]:
                         if run.implementation == digest
                         and _is_same(run_title(snapshot, group, run), title)
                     ]
-    return found
+                # `diff` and `trend` print a series, without its revision, before the group.
+                if _is_same(group_title(snapshot, group), _JOINT.join(pieces[count:])):
+                    places.append(
+                        Target(snapshot.kind(group.workload) or kinds.WORKLOAD, group.workload)
+                    )
+    return found or places
 
 
 def _is_same(one: str, other: str) -> bool:

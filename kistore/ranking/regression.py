@@ -9,12 +9,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import takewhile
-from statistics import median, median_high, median_low
+from statistics import median, median_high, median_low, mode
 from typing import Literal, NamedTuple
 
 from kistore.manifests.units import Direction
 from kistore.ranking.measurement import sign_of
-from kistore.ranking.steps import levels_of, recent_change, steps_in
+from kistore.ranking.steps import believable, levels_of, recent_change, steps_in
 
 Verdict = Literal["regression", "inconclusive", "improvement", "unchanged"]
 
@@ -79,7 +79,10 @@ def judge_suite(trials: Sequence[Trial], threshold: float) -> tuple[list[Outcome
     for past in pasts.values():
         past.leave_out(shared)
     now = _shared([past.excesses() for past in pasts.values()])
-    shift = _judge_shift(list(now.values()), list(shared.values()), threshold) if now else None
+    shift = None
+    if now:
+        direction = mode(trial.direction for trial in trials)
+        shift = _judge_shift(list(now.values()), list(shared.values()), threshold, direction)
     outcomes = [
         pasts[n].outcome(now, shift) if n in pasts else _without_logs(trial, threshold)
         for n, trial in enumerate(trials)
@@ -106,7 +109,7 @@ def _shared(benchmarks: list[dict[_Job, float]]) -> dict[_Job, float]:
         for job, value in values.items():
             by_job[job].append(value)
     return {
-        job: min(median_low(found), median_high(found), key=abs)
+        job: median([median_low(found), median_high(found), 0])
         for job, found in by_job.items()
         if len(found) >= _SMALLEST_SUITE
     }
@@ -138,12 +141,15 @@ def _verdict(
     for verdict, sign in (("regression", 1), ("improvement", -1)):
         ordered = sorted(sign * residual for residual in past)
         reach = ordered[int(0.95 * (len(ordered) - 1))] if ordered else 0
+        reach = min(reach, 2 * believable(len(past)))
         if _agreed([sign * excess for excess in excesses]) > max(least, margin * reach):
             return "regression" if verdict == "regression" else "improvement"
     return None
 
 
-def _judge_shift(now: list[float], past: list[float], threshold: float) -> Shift:
+def _judge_shift(
+    now: list[float], past: list[float], threshold: float, direction: Direction
+) -> Shift:
     """Runs of one job share their machine, so here a second one is no second opinion."""
     least, either_way = math.log1p(threshold), [abs(shift) for shift in past]
     floor = max(least, _UNKNOWN_REACH / max(1, len(past)))
@@ -151,11 +157,14 @@ def _judge_shift(now: list[float], past: list[float], threshold: float) -> Shift
     verdict = verdict or ("inconclusive" if max(map(abs, now)) > least else "unchanged")
     # On a machine that is at times much faster, a faster suite may hide slower code.
     may_be_worse = max(now) > least or max(either_way, default=0) > least
-    return Shift(verdict, _fraction(median(now)), verdict == "inconclusive" and may_be_worse)
+    return Shift(
+        verdict, fraction(median(now), direction) or 0, verdict == "inconclusive" and may_be_worse
+    )
 
 
-def _fraction(log: float) -> float:
-    return round(math.expm1(min(log, 700)), 9)
+def fraction(log: float, direction: Direction) -> float | None:
+    """The worsening that a signed logarithm stands for."""
+    return worsening(1, math.exp(min(sign_of(direction) * log, 700)), direction)
 
 
 class _Past:
@@ -211,7 +220,7 @@ class _Past:
             verdict = "unchanged" if max(net) <= max(past) else verdict
         if verdict == "inconclusive" and shift and is_real and shift.change * (change or 0) > 0:
             verdict = shift.verdict
-        relative = worsening(1, math.exp(self._sign * min(median(net), 700)), trial.direction)
+        relative = fraction(median(net), trial.direction)
         noise = 1.4826 * median(map(abs, past)) if self._known > 2 else None
         return Outcome(verdict, before, after, change, self._baseline, relative, noise)
 

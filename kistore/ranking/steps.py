@@ -19,11 +19,21 @@ _LONG_ENOUGH = 10
 _SMOOTHED_OVER = 4
 
 
+def believable(count: int) -> float:
+    """The most noise that so many values can show. Wild swings among few are the code's doing."""
+    return _USUAL_NOISE * count
+
+
+def _lasting(count: int) -> int:
+    return min(_LONG_ENOUGH, count // 8)
+
+
 def noise_of(values: Sequence[float]) -> float:
     """About one standard deviation. Noise goes both ways, so an optimisation is none."""
     moves = sorted(b - a for a, b in zip(values, values[1 + (len(values) > 8) :], strict=False))
     outer = int(len(moves) * 0.15)
     seen = max(0, min(moves[-1 - outer], -moves[outer])) / math.sqrt(2) if moves else 0
+    seen = min(seen, believable(len(values)))
     assumed = _USUAL_WEIGHT * _USUAL_NOISE**2
     return math.sqrt((len(moves) * seen**2 + assumed) / (len(moves) + _USUAL_WEIGHT))
 
@@ -71,7 +81,8 @@ def levels_of(values: Sequence[float], steps: Sequence[int]) -> list[float]:
 
 def _without_spikes(values: Sequence[float]) -> list[float]:
     """A running median, which leaves the edge of a step where it is."""
-    reaches = (min(_SMOOTHED_OVER, at, len(values) - 1 - at) for at in range(len(values)))
+    widest = min(_SMOOTHED_OVER, max(1, _lasting(len(values)) - 1))
+    reaches = (min(widest, at, len(values) - 1 - at) for at in range(len(values)))
     return [sorted(values[at - n : at + n + 1])[n] for at, n in enumerate(reaches)]
 
 
@@ -119,7 +130,7 @@ def _strengths(values: Sequence[float], steps: list[int], test: _Test) -> list[f
     """As the test has it, but below 1 beside a level that did not last."""
     sizes = [end - start for start, end in pairwise([0, *steps, len(values)])]
     gaps = [new - old for old, new in pairwise(levels_of(values, steps))]
-    lasting = min(_LONG_ENOUGH, len(values) // 8)
+    lasting = _lasting(len(values))
 
     def is_passing(level: int, gap: float) -> bool:
         # One on the way from a level to the next is two changes in a row, however short.

@@ -26,12 +26,23 @@ class ClaimRow(GroupHead):
 
 
 @dataclass(frozen=True)
+class ClaimRerun:
+    """The same table as someone measured it again. `confirms` if it makes the claim verified."""
+
+    digest: str
+    figure: float
+    hardware: str
+    signer: str
+    confirms: bool
+
+
+@dataclass(frozen=True)
 class ClaimView(RecordView):
     """`figure` is None unless every run is in the store and every row has a speed-up.
 
-    `evidence` is that of the weakest run, and `flags` are those of any run. `disputed_by` are the
-    verifiers who could not reproduce it, or a run of it. `sources` published its runs; `authors`
-    made the claim.
+    `evidence` is that of the weakest run, or what its own reruns give it. `flags` are those of any
+    run. `disputed_by` are the verifiers who could not reproduce it, or a run of it. `sources`
+    published its runs; `authors` made the claim.
     """
 
     aggregation: str
@@ -42,3 +53,4 @@ class ClaimView(RecordView):
     flags: list[str]
     disputed_by: list[str]
     authors: list[str]
+    reruns: list[ClaimRerun]

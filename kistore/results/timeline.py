@@ -77,7 +77,7 @@ class Step:
 class BenchmarkTrend:
     """`latest` is the value at `revision`, the newest that has one.
 
-    `recent` is a change too new to be called a step. `failure` is the status of a later run that
+    `recent` are changes too new to be called steps. `failure` is the status of a later run that
     did not pass. `loss` is the fraction by which it is now worse than its best level.
     """
 
@@ -93,7 +93,7 @@ class BenchmarkTrend:
     failure: str | None
     loss: float | None
     steps: list[Step]
-    recent: Step | None
+    recent: list[Step]
     points: list[TrendPoint]
 
 

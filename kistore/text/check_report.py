@@ -98,6 +98,8 @@ def remarks(result: CheckResult) -> list[str]:
 
 def findings(result: CheckResult) -> list[Findings]:
     accept = 'If one is intended: kistore attest RUN --type slowdown_accepted --note "why"'
+    if result.regressions[1:]:
+        accept += ". In place of RUN, --commit REV is every run of that add."
     rerun = "The noise is too large to tell. A rerun of the same commit would help."
     sections: tuple[tuple[str, list[CheckedBenchmark], list[str]], ...] = (
         ("Regressions", result.regressions, [*_older_than_this(result.regressions), accept]),

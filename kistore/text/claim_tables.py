@@ -48,7 +48,12 @@ def facts(view: ClaimView) -> dict[str, str]:
     if len(ratios) > 1:
         wins = f"better in {sum(ratio > 1 for ratio in ratios):,} of {len(rows):,}"
         found["range"] = f"{times(min(ratios))} to {times(max(ratios))}, {wins}"
+    found["rerun"] = "; ".join(reruns(view))
     return {label: text for label, text in found.items() if text} | {"evidence": view.evidence}
+
+
+def reruns(view: ClaimView) -> list[str]:
+    return [f"{times(r.figure)} on {r.hardware}, by {r.signer}" for r in view.reruns]
 
 
 def summary(view: ClaimView) -> str:

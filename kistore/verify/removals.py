@@ -49,8 +49,10 @@ def removals_in(objects: Objects, revisions: Sequence[str]) -> set[Change]:
 
 def last_intact(objects: Objects, path: str) -> str | None:
     """The newest commit in which the file at `path` was what its name says."""
-    log = ("--literal-pathspecs", "log", "--full-history", "--format=%H %P", "-n50", "HEAD", "--")
-    for commit in (objects.repo.ask(*log, f"{layout.ROOT}/{path}") or "").split():
+    log = ("--literal-pathspecs", "log", "--full-history", "--format=%H %P", "-n50")
+    for commit in (
+        objects.repo.ask(*log, objects.repo.head, "--", f"{layout.ROOT}/{path}") or ""
+    ).split():
         entry = objects.lookup(objects.records_at(commit), path)
         if entry and entry.is_file:
             content = objects.content(entry.oid)

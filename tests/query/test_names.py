@@ -42,6 +42,8 @@ def test_every_printed_title_is_a_reference(sweep):
     assert sweep.rank("test_lev").total == sweep.rank("My kernel").total == 6
     for benchmark in sweep.trend().benchmarks:
         assert sweep.trend(benchmark.title).benchmarks == [benchmark]
+        assert sweep.history(benchmark.title).comparison_key == benchmark.comparison_key
+        assert sweep.trend(sweep.show(benchmark.points[0].run).title).benchmarks == [benchmark]
         found = cli(sweep, "trend", benchmark.title, "--json").json["benchmarks"]
         assert [one["title"] for one in found] == [benchmark.title]
 

@@ -138,4 +138,4 @@ def test_serving_runs_are_checked_across_their_stacks_revisions(store):
     ]
     assert len(result.unchanged) == 2
     assert store.diff("0.2", "0.3", "llama").rows[0].verdict == "regression"
-    assert store.trend().benchmarks[0].recent.revision == "0.3"
+    assert store.trend().benchmarks[0].recent[0].revision == "0.3"

@@ -46,6 +46,9 @@ def test_a_shared_add_gets_one_retract_command_that_needs_no_key(shared, tmp_pat
     assert git(shared, "rev-parse", "HEAD~1") == head
     assert [run.digest for group in shared.rank().groups for run in group.runs] == [theirs]
     assert_sound(shared)
+    assert "--type withdrawn" in cli(shared, "undo").err
+    shared.attest([], commit=refusal.err.split("--commit ")[1][:12], type="withdrawn")
+    assert sum(group.size for group in shared.rank().groups) == 71
 
 
 def test_an_add_sent_from_a_detached_head_is_shared(shared):

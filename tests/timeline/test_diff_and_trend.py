@@ -140,7 +140,7 @@ def test_a_trend_has_the_worst_news_first_with_the_commits_to_blame(long):
         ("spike", []),
         ("steady", []),
     ]
-    assert found[1]["recent"]["revision"] == "v60"
+    assert found[1]["recent"][0]["revision"] == "v60"
     assert found[0]["latest"] == pytest.approx(200_000, rel=0.03)
     screen = cli(long, "trend").out
     assert "v14..v15" in screen and "worse?" in screen and "▁▁█" in screen

@@ -1,11 +1,12 @@
 """The gate's rules for baselines, suites and doubt."""
 
+import json
 import random
 
 import pytest
 
 from benchmarks import histories, regressions, steps
-from tests.support import ROOT, bundle, cli, git, outside
+from tests.support import ROOT, bundle, cli, commit_all, git, needs, outside, save
 from tests.timeline.conftest import measure, past
 
 DATA = ROOT / "tests/data/time"
@@ -114,3 +115,40 @@ def test_steps_are_found_in_real_noise():
     stretches = [one for history in found for one in histories.level_stretches(history)]
     f1_at_10, f1_at_25, flagged = steps.score(steps.kistore, stretches)
     assert (f1_at_10 >= 0.9, f1_at_25 >= 0.96, flagged <= 0.03) == (True, True, True)
+
+
+def test_wild_swings_in_a_short_history_are_the_codes_doing(store):
+    past(store, [{"k": value} for value in (100, 100, 300, 300, 50)])
+    measure(store, "v6", {"k": 500})
+    assert not store.check("HEAD~1").ok
+    assert cli(store, "diff", "v5..v6", "--json").json["rows"][0]["verdict"] == "regression"
+    (found,) = store.trend().benchmarks
+    assert [step.revision for step in (*found.steps, *found.recent)] == ["v3", "v6"]
+
+
+def test_a_suites_shift_is_told_as_its_changes_are(store):
+    past(store, [SUITE] * 5, unit="GB/s")
+    measure(store, "new", scaled(0.5), unit="GB/s")
+    assert store.check("HEAD~1").suite_shift == 0.5
+
+
+@needs("ssh-keygen")
+def test_a_whole_add_is_accepted_at_once(store):
+    past(store, [SUITE] * 5)
+    measure(store, "new", scaled(2))
+    assert cli(store, "attest", "H100", "--type", "slowdown_accepted").code == 4
+    assert cli(store, "attest", "--commit", "HEAD", "--type", "slowdown_accepted").code == 0
+    assert (
+        "Passed: 0 regressions beyond 5%, 8 accepted."
+        in cli(store, "check", "--since", "HEAD~2").out
+    )
+
+
+def test_an_add_beside_the_code_is_no_new_revision(store, tmp_path):
+    (store.path / "kernel").write_text("code")
+    code = commit_all(store)
+    for day in ("01", "02"):
+        document = json.loads((DATA / "v1.json").read_text())
+        document["commit_info"]["id"] = git(store, "rev-parse", "HEAD")
+        store.add(save("session.json", document | {"datetime": f"2026-08-{day}T00:00:00"}))
+    assert [point.revision for point in store.trend().benchmarks[0].points] == [code]

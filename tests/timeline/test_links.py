@@ -70,8 +70,8 @@ def test_under_a_policy_a_link_takes_a_maintainer(store):
     assert len(store.trend().benchmarks) == 1
 
 
-@pytest.mark.parametrize(("old", "new"), [("a", "a"), ("a", "H100")])
+@pytest.mark.parametrize(("old", "new"), [("a", "a"), ("a", "H100"), ("a", "beside")])
 def test_a_link_that_joins_nothing_is_refused(store, old, new):
-    measure(store, "v1", {"a": 100})
+    measure(store, "v1", {"a": 100, "beside": 1})
     with pytest.raises(InputError):
         store.link(old, new)

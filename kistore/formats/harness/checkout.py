@@ -18,6 +18,7 @@ class Checkout(NamedTuple):
     head: str | None = None
     edits: str | None = None
     branch: str | None = None
+    repository: str | None = None
 
     def is_at(self, commit: str) -> bool:
         return any(own and own.startswith(commit.lower()) for own in (self.commit, self.head))
@@ -30,8 +31,22 @@ def read_checkout(folder: str) -> Checkout:
         raise InputError(f"--checkout: {folder} is not a git checkout with a commit")
     # Plumbing, so that no setting of the user's changes the bytes.
     changes = git.attempt("diff-index", "-p", "--binary", "--full-index", "HEAD", *CODE).stdout
-    address = git.ask("remote", "get-url", "origin") or git.ask("rev-parse", "--show-toplevel")
+    origin = git.ask("config", "remote.origin.url")
+    address = origin or git.ask("rev-parse", "--show-toplevel")
     project = re.split(r"[/:]", (address or "").rstrip("/"))[-1].removesuffix(".git")
     branch = git.ask("symbolic-ref", "-q", "--short", "HEAD")
     edits = digest_of(changes) if changes else None
-    return Checkout(project or None, code_commit(git, head), head, edits, branch)
+    return Checkout(
+        project or None, code_commit(git, head), head, edits, branch, _public(origin or "")
+    )
+
+
+def _public(address: str) -> str | None:
+    """A remote's web address, without any user or password. A folder has none."""
+    found = re.fullmatch(
+        r"(?:https://(?:[^/]*@)?([\w.-]+(?::\d+)?)/"
+        r"|(?:ssh://)?[\w.-]+@([\w-]+\.[\w.-]+)(?::\d+/|[:/]))"
+        r"([\w./~+-]+?)(?:\.git)?/?",
+        address,
+    )
+    return f"https://{found[1] or found[2]}/{found[3].lstrip('/')}" if found else None

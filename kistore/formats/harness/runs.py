@@ -25,8 +25,8 @@ REPEATED = "it is the same as an earlier result"
 
 
 class Runs:
-    def __init__(self, options: Options, batch: Batch) -> None:
-        self._options, self._batch = options, batch
+    def __init__(self, options: Options, batch: Batch, checkout: Checkout | None) -> None:
+        self._options, self._batch, self._known_checkout = options, batch, checkout
         self._parts = Parts(options, batch)
         self._seen_parameters: set[str] = set()
         self._seen_implementations: set[str] = set()
@@ -158,7 +158,8 @@ class Runs:
 
     @cached_property
     def _checkout(self) -> Checkout:
-        return read_checkout(self._options.checkout) if self._options.checkout else Checkout()
+        folder = self._options.checkout
+        return self._known_checkout or (read_checkout(folder) if folder else Checkout())
 
     @cached_property
     def _given_time(self) -> datetime:

@@ -58,6 +58,10 @@ def read_document(document: Node, importer: Importer) -> None:
         )
         return
     session = _session(document)
+    if importer.measured:  # pytest's guesses differ from one clone or folder to the next.
+        session = session._replace(project=None, commit=None, is_edited=None, branch=None)
+    elif session.commit:
+        session = session._replace(commit=importer.code_commit(session.commit))
     results = [_result(entry, session) for entry in entries]
     alike = Counter(map(_likeness, results))
     for entry, result in zip(entries, results, strict=True):

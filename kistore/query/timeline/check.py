@@ -266,6 +266,8 @@ class _Check:
     def caveats(self, appeared: list[Benchmark]) -> list[str]:
         judged = [point.benchmark for point in self.news]
         found = set(caveats_of(judged))
+        if removed := len(self._snapshot.evidence.removed.intersection(self._gate.added.runs)):
+            found.add(f"Not judged, as retracted or superseded: {removed:,} of the new runs.")
         for revisions in {benchmark.revisions for benchmark in judged}:
             found.update(revisions.caveats())
         # A relabel from before the check starts may be why there is no baseline.

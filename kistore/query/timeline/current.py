@@ -34,6 +34,9 @@ def current_runs(
             for r in readings
             if r.revision == current or not (current.is_stated or r.revision.is_stated)
         ]
+        if current.edits is not None:
+            title = contender_title(snapshot, found[series][0])
+            caveats.append(f"{title} is current until its commit, or a later one, is measured.")
         if not revisions.is_on_main(current):
             title = contender_title(snapshot, found[series][0])
             caveats.append(f"{title} is not on {revisions.main}, where nothing of it was measured.")

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import islice
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -23,9 +24,11 @@ from kistore.query.timeline.benchmarks import (
     titles,
 )
 from kistore.query.timeline.naming import revisions_named
+from kistore.query.timeline.readings import Reader, Reading
 from kistore.query.timeline.revisions import Revision, Revisions
 from kistore.query.timeline.selection import Selection, caveats_of, selected
 from kistore.ranking.measurement import speedup
+from kistore.ranking.paired import Paired
 from kistore.ranking.regression import Outcome, Trial, judge_suite, worsening
 from kistore.results.timeline import Diff, DiffRow, Unpaired
 
@@ -56,19 +59,79 @@ class _Sides(NamedTuple):
 def diff(snapshot: Snapshot, old: str, new: str, wanted: Selection, threshold: float) -> Diff:
     timeline, benchmarks = selected(snapshot, wanted)
     sides = _of_revisions(snapshot, benchmarks, old, new)
-    sides = sides or _of_implementations(timeline, benchmarks, old, new)
+    return _compared(
+        snapshot, sides or _of_implementations(timeline, benchmarks, old, new), threshold
+    )
+
+
+def diff_of_runs(
+    snapshot: Snapshot, old: Set[str], new: Set[str], judged: Mapping[str, Paired], threshold: float
+) -> Diff:
+    """Of just these runs, which were measured in turn and `judged`. Its sides have no names."""
+    pairs = [
+        _Pair(_among(benchmark, old), _among(benchmark, new))
+        for benchmark in _benchmarks_of(snapshot, old | new)
+    ]
+    return _compared(
+        snapshot, _Sides("", "", [p for p in pairs if any(p)], [], True), threshold, judged
+    )
+
+
+def diff_from_previous(snapshot: Snapshot, runs: Set[str], threshold: float) -> Diff | None:
+    """Of their benchmarks, against the nearest revision before theirs that has one of them."""
+    news = [point for b in _benchmarks_of(snapshot, runs) if (point := _among(b, runs))]
+    earlier = [
+        (new.benchmark.revisions.position[revision], revision, new)
+        for new in news
+        for revision in islice(new.benchmark.before(new.revision), 1)
+    ]
+    if not earlier:
+        return None
+    _, old, (benchmark, new, _) = max(earlier, key=lambda found: found[0])
+    own = [p.benchmark for p in news if p.benchmark.revisions is benchmark.revisions]
+    return _compared(
+        snapshot, _Sides(str(old), str(new), _pairs(own, old, new), [], True), threshold
+    )
+
+
+def _benchmarks_of(snapshot: Snapshot, runs: Set[str]) -> list[Benchmark]:
+    stored = snapshot.tables.stored(runs)
+    groups = snapshot.tables.groups_among({row.group for row in stored.values() if row.group})
+    serving = (digest for digest, row in stored.items() if row.kind == kinds.SERVING_RUN)
+    cohorts = set(filter(None, map(snapshot.tables.cohort_of, serving)))
+    return Timeline(Reader(snapshot), groups, cohorts).benchmarks()
+
+
+def _among(benchmark: Benchmark, runs: Set[str]) -> Point | None:
+    own = [reading for found in benchmark.at.values() for reading in found if reading.run in runs]
+    return Point(benchmark, own[-1].revision, own) if own else None
+
+
+def _pairs(benchmarks: Sequence[Benchmark], old: Revision, new: Revision) -> list[_Pair]:
+    return [
+        _Pair(*(Point(b, at, b.at[at]) if at in b.at else None for at in (old, new)))
+        for b in benchmarks
+        if old in b.at or new in b.at
+    ]
+
+
+def _compared(
+    snapshot: Snapshot, sides: _Sides, threshold: float, judged: Mapping[str, Paired] | None = None
+) -> Diff:
     shown = [pair.either.benchmark for pair in sides.pairs]
     named = list(
         zip(titles(snapshot, shown, with_series=sides.are_revisions), sides.pairs, strict=True)
     )
     both = [(title, pair.old, pair.new) for title, pair in named if pair.old and pair.new]
     rows, doubts = _rows(both, threshold, sides.are_revisions)
+    if judged:
+        rows, doubts = [_as_judged(row, judged) for row in rows], []
     if not both:
         doubts.append(
             "No benchmark was measured on both sides, with one environment and protocol. "
             "`kistore link` joins what was renamed or moved."
         )
-    return summed_up(
+    return _summed_up(
         Diff(
             sides.old,
             sides.new,
@@ -82,7 +145,15 @@ def diff(snapshot: Snapshot, old: str, new: str, wanted: Selection, threshold: f
     )
 
 
-def summed_up(found: Diff) -> Diff:
+def _as_judged(row: DiffRow, judged: Mapping[str, Paired]) -> DiffRow:
+    known = next((judged[run] for run in row.after_runs if run in judged), None)
+    if known is None or None in (row.before, row.after):
+        return row
+    verdict, before, after, change = known
+    return replace(row, before=before, after=after, change=change, verdict=verdict)
+
+
+def _summed_up(found: Diff) -> Diff:
     """With its rows worst first, and their geometric mean."""
     ratios = [
         ratio
@@ -125,16 +196,17 @@ def _of_revisions(
     if not complete:
         for revisions, (first, second) in named.items():
             if (first or second) and not _implementations(snapshot, new if first else old):
-                raise _unknown(new if first else old, [revisions])
+                raise _unknown(snapshot, new if first else old, [revisions])
         return None
     ((revisions, (first, second)),) = complete.items()
     if first == second:
-        raise UsageError(f'"{old}" and "{new}" are one revision, {first}')
-    pairs = [
-        _Pair(*(Point(b, at, b.at[at]) if at in b.at else None for at in (first, second)))
-        for b in benchmarks
-        if b.revisions is revisions and (first in b.at or second in b.at)
-    ]
+        before = next(revisions.before(first, revisions.ordered), None)
+        hint = f" The one before it is {abbreviated(str(before))}." if before else ""
+        raise UsageError(
+            f'"{old}" and "{new}" are one revision, {abbreviated(str(first))}. An add is no new '
+            f"revision, and a branch is its newest commit that was measured.{hint}"
+        )
+    pairs = _pairs([b for b in benchmarks if b.revisions is revisions], first, second)
     return _Sides(str(first), str(second), pairs, caveats, True)
 
 
@@ -153,13 +225,16 @@ def _revision(
     return newest
 
 
-def _unknown(word: str, projects: Sequence[Revisions]) -> NotFoundError:
+def _unknown(snapshot: Snapshot, word: str, projects: Sequence[Revisions]) -> NotFoundError:
     newest = [str(revision) for revisions in projects for revision in revisions.ordered[-_LISTED:]]
     listed = ", ".join(abbreviated(revision) for revision in newest[-_LISTED:]) or "none"
-    return NotFoundError(
-        f'"{word}" names no measured revision or implementation. The newest revisions are: '
-        f"{listed}. Branches and HEAD need the code's checkout: run this there, or give --checkout"
-    )
+    said = f'"{word}" names no revision or implementation with runs that stand'
+    graphs = [revisions.graph for revisions in projects if revisions.graph]
+    if commit := next(filter(None, (graph.measured_commit(word) for graph in graphs)), None):
+        said = f'"{word}" is the commit {commit[:7]}, which has no runs here: measure it first'
+    elif not graphs:
+        said += "; a branch or HEAD needs the code's checkout, so run this there or give --checkout"
+    return NotFoundError(f"{said}. The newest revisions are: {listed}")
 
 
 def _implementations(snapshot: Snapshot, word: str) -> set[str]:
@@ -179,15 +254,17 @@ def _of_implementations(
     sides, caveats = [], []
     for word in (old, new):
         if not (digests := _implementations(timeline.snapshot, word)):
-            raise _unknown(word, list({benchmark.revisions for benchmark in benchmarks}))
-        points = list(_current(benchmarks, digests))
-        side = {_meeting(timeline, point.benchmark): point for point, _ in points}
+            raise _unknown(
+                timeline.snapshot, word, list({benchmark.revisions for benchmark in benchmarks})
+            )
+        points, has_others = _current(benchmarks, digests)
+        side = {_meeting(timeline, point.benchmark): point for point in points}
         if len(side) < len(points):
             raise AmbiguousError(
                 f'"{word}" names several series in one group: name one by its title'
             )
-        if chosen := sorted({str(point.revision) for point, has_others in points if has_others}):
-            listed = ", ".join(map(abbreviated, chosen[:_LISTED]))
+        if has_others:
+            listed = ", ".join(sorted({str(point.revision) for point in points})[:_LISTED])
             caveats.append(f"{word} stands for its current revision: {listed}.")
         sides.append(side)
     if sides[0] and sides[0] == sides[1]:
@@ -196,21 +273,26 @@ def _of_implementations(
     return _Sides(old, new, pairs, caveats, False)
 
 
-def _current(benchmarks: list[Benchmark], digests: set[str]) -> Iterator[tuple[Point, bool]]:
-    """Each benchmark's point among these, and whether it has other revisions among them."""
+def _current(benchmarks: list[Benchmark], digests: set[str]) -> tuple[list[Point], bool]:
+    """These runs at each series' current revision, and whether that leaves any out."""
+    series: dict[str, list[Point]] = defaultdict(list)
     for benchmark in benchmarks:
-        own = {
-            revision: found
-            for revision, runs in benchmark.at.items()
-            if (found := [r for r in runs if r.implementation in digests or r.run in digests])
-        }
-        if own and not (current := benchmark.revisions.current(own)).is_stated:
-            yield (
-                Point(benchmark, current, [r for at in own if not at.is_stated for r in own[at]]),
-                False,
-            )
-        elif own:
-            yield Point(benchmark, current, own[current]), len(own) > 1
+        own: dict[object, list[Reading]] = defaultdict(list)
+        for revision, runs in benchmark.at.items():
+            own[revision.is_stated and revision] += [
+                r for r in runs if r.implementation in digests or r.run in digests
+            ]
+        for runs in filter(None, own.values()):
+            series[runs[-1].place.series].append(Point(benchmark, runs[-1].revision, runs))
+    found = []
+    for points in series.values():
+        current = points[0].benchmark.revisions.current(point.revision for point in points)
+        found += [
+            p
+            for p in points
+            if p.revision == current or not (p.revision.is_stated or current.is_stated)
+        ]
+    return found, len(found) < sum(map(len, series.values()))
 
 
 def _meeting(timeline: Timeline, benchmark: Benchmark) -> Hashable:

@@ -159,7 +159,8 @@ class Reader:
     def _further_of(self, primary: Reading) -> Iterator[Reading]:
         for found in dig(self.snapshot.spec(primary.run), "measurements") or ():
             metric = Metric(found["metric"], found["statistic"], found["unit"])
-            if metric != primary.metric and _is_a_level(metric) and self._is_wanted(metric):
+            is_other = not primary.metric or metric.name != primary.metric.name
+            if is_other and _is_a_level(metric) and self._is_wanted(metric):
                 yield primary._replace(
                     metric=metric, value=found["value"], low=None, high=None, is_further=True
                 )

@@ -70,10 +70,12 @@ class Revisions:
 
     def __init__(self, readings: Iterable["Reading"], checkouts: Checkouts | None) -> None:
         self._first: dict[Revision, tuple[str, str]] = {}
+        self._last: dict[Revision, str] = {}
         self._branches: dict[str, set[str]] = defaultdict(set)
         for reading in readings:
             seen = reading.moment, reading.added
             self._first[reading.revision] = min(self._first.get(reading.revision, seen), seen)
+            self._last[reading.revision] = max(self._last.get(reading.revision, ""), reading.moment)
             if reading.branch:
                 self._branches[reading.revision.name].add(reading.branch)
         by_time = sorted(self._first, key=lambda r: (self._first[r], _naturally(r.name), str(r)))
@@ -158,9 +160,15 @@ class Revisions:
                 if older.name in self.commits or revision.name not in self.commits:
                     revision = older
 
+    def is_discarded(self, revision: Revision) -> bool:
+        """Edits are, once their commit has been measured again without them."""
+        return self._last.get(Revision(revision.name), "") > self._last[revision]
+
     def current(self, among: Iterable[Revision]) -> Revision:
         """The newest on the main branch; or the newest, if none is on it."""
-        return max(among, key=lambda revision: (self.is_on_main(revision), self.position[revision]))
+        return max(
+            among, key=lambda r: (self.is_on_main(r), not self.is_discarded(r), self.position[r])
+        )
 
     def caveats(self) -> list[str]:
         """What the order rests on, where that is in doubt."""

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kistore.errors import NotFoundError, UsageError, suggestion
+from kistore.errors import AmbiguousError, NotFoundError, UsageError, suggestion
 from kistore.manifests import kinds
 from kistore.manifests.spellings import folded
+from kistore.query import refs
 from kistore.query.caveats import assumed_direction
 from kistore.query.snapshot import Snapshot
 from kistore.query.timeline.benchmarks import Benchmark, Timeline, titles
@@ -91,9 +92,26 @@ def _titled(
         if set(pieces) <= {piece.strip() for piece in name.split("·")}
         or (benchmark.newest.group is None and all(word in name for word in text.split()))
     ]
-    if not found:
+    if not (found := found or _named(snapshot, benchmarks, query.strip('"').replace('""', '"'))):
         raise objection
     return found
+
+
+def _named(snapshot: Snapshot, benchmarks: list[Benchmark], ref: str) -> list[Benchmark]:
+    """By a run's digest or title, as `check` prints them, or by a comparison key."""
+    try:
+        digests = {target.digest for target in refs.resolve_all(snapshot, ref)}
+    except AmbiguousError as error:
+        digests = set(error.candidates)
+    except NotFoundError:
+        return []
+    return [
+        benchmark
+        for benchmark in benchmarks
+        if any(
+            not digests.isdisjoint((r.run, r.key)) for runs in benchmark.at.values() for r in runs
+        )
+    ]
 
 
 def caveats_of(benchmarks: Sequence[Benchmark]) -> list[str]:

@@ -47,7 +47,9 @@ def _left_out(revisions: Revisions, shown: set[Revision]) -> str:
 
 def _line(benchmark: Benchmark, on_branch: set[Revision]) -> list[Revision]:
     """Oldest first. Edits on a commit that was measured too count only until the next commit."""
-    own = [revision for revision in benchmark.measured if revision in on_branch]
+    own = [
+        r for r in benchmark.measured if r in on_branch and not benchmark.revisions.is_discarded(r)
+    ]
     among = [
         r
         for r in own
@@ -73,7 +75,7 @@ def _view(
         for at, own, last in zip(line, runs, [runs[0], *runs], strict=False)
     ]
     steps, recent = _changes(benchmark, points, threshold)
-    changes = [*steps, *filter(None, [recent])]
+    changes = [*steps, *recent]
     levels = [*(step.before for step in changes), *(step.after for step in changes[-1:])]
     best = min(levels, key=lambda level: sign_of(benchmark.direction) * level, default=0)
     last = [revision for revision in benchmark.at if revision in on_branch][-1]
@@ -99,16 +101,17 @@ def _view(
 
 def _changes(
     benchmark: Benchmark, points: list[TrendPoint], threshold: float
-) -> tuple[list[Step], Step | None]:
+) -> tuple[list[Step], list[Step]]:
     values, sign = [point.value for point in points], sign_of(benchmark.direction)
     if min(values) < 0 or max(values) == 0:
-        return [], None
+        return [], []
     # A count that falls to zero has changed, by more than any ratio.
     floor = math.log(min(filter(None, values))) - 10
     logs = [sign * (math.log(value) if value else floor) for value in values]
     steps = steps_in(logs, threshold)
-    recent = recent_change(logs, steps, threshold)
-    starts = [*steps, *filter(None, [recent])]
+    starts = list(steps)
+    while recent := recent_change(logs, starts, threshold):
+        starts.append(recent)
     levels = [median(values[start:end]) for start, end in pairwise([0, *starts, len(values)])]
     found = [
         Step(
@@ -119,11 +122,11 @@ def _changes(
         )
         for at, sides in zip(starts, pairwise(levels), strict=True)
     ]
-    return found[: len(steps)], found[-1] if recent else None
+    return found[: len(steps)], found[len(steps) :]
 
 
 def _news(view: BenchmarkTrend) -> tuple[object, ...]:
     """Failures, losses, gains and then the rest; and last what is no longer measured."""
     loss = math.inf if view.loss is None else view.loss
-    gain = sum(step.change or 0 for step in (*view.steps, view.recent) if step)
+    gain = sum(step.change or 0 for step in (*view.steps, *view.recent))
     return view.failure is None, not view.is_current, -loss, gain, view.title

@@ -1,0 +1,252 @@
+"""Running a record's recipe again, and signing how it came out."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import orjson
+
+from kistore.actions.add import add_batch
+from kistore.actions.init import scratch_store
+from kistore.actions.open_store import OpenStore
+from kistore.actions.signed import signed
+from kistore.errors import InputError, NotFoundError, UsageError
+from kistore.formats.batch import Batch, Origin
+from kistore.formats.harness.checkout import Checkout
+from kistore.formats.inputs import open_input
+from kistore.formats.options import options_from
+from kistore.formats.pack import decode, read_pack
+from kistore.git.repository import Repository
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, dig, present, short
+from kistore.manifests.files import RECIPE
+from kistore.manifests.naming import default_name
+from kistore.measuring.harness import Harness, Job, this_machine
+from kistore.measuring.own_code import turn_to_own_code
+from kistore.measuring.recipes import RunRecipe, differences, read_recipe
+from kistore.measuring.reruns import (
+    AGREEMENT,
+    NOISY,
+    Original,
+    Rerun,
+    judge_claim,
+    judge_run,
+)
+from kistore.measuring.samples import Sample, sample_of, samples_in
+from kistore.measuring.worktrees import checked_out, fetched
+from kistore.query import refs
+from kistore.query.claim_reruns import table_of
+from kistore.query.claims import runs_of
+from kistore.query.records import view_of
+from kistore.query.snapshot import Snapshot
+from kistore.query.titles import run_title
+from kistore.ranking.regression import worsening
+from kistore.results.claims import ClaimView
+from kistore.results.measuring import Reproduction, RerunRow
+from kistore.results.records import RunView
+from kistore.text.quantities import times
+
+_FEWEST_ROUNDS, _USUAL_LIMIT = 3, 10
+_USUAL_TOLERANCE = 0.05
+_TYPES = {True: "reproduced", False: "could_not_reproduce", None: "environment_note"}
+
+
+class RerunRequest(NamedTuple):
+    """`approve` is shown all that would run, and raises unless the user says yes."""
+
+    ref: str
+    approve: Callable[[str], None]
+    key: Callable[[], str]
+    hardware: str | None
+    rounds: int | None
+    timeout: float | None
+
+
+def reproduce(store: OpenStore, request: RerunRequest) -> Reproduction:
+    if not all(limit is None or 0 < limit < 1e9 for limit in (request.rounds, request.timeout)):
+        raise UsageError("--rounds and --timeout must be above 0")
+    tolerance = store.ask(_tolerance)
+    whole = Batch()
+    original, recipes = _read(store, request.ref, whole)
+    lines = [line for recipe in recipes for line in ("", *recipe.lines())]
+    request.approve("\n".join(["This runs someone else's code, with your rights:", *lines]))
+    key = request.key()
+    with ExitStack() as checkouts:
+        harnesses = [_harness(store, checkouts, recipe, request) for recipe in recipes]
+        fresh: list[Sample] = []
+        for rounds in range(1, (request.rounds or _USUAL_LIMIT) + 1):
+            store.progress("Measuring", rounds - 1, None)
+            batches = [harness.measure() for harness in harnesses]
+            fresh += [sample for batch in batches for sample in samples_in(batch)]
+            whole = Batch.of([whole, *batches])
+            reruns = {run.run: judge_run(run, fresh, tolerance) for run in original.runs}
+            if original.figure is None:
+                outcome, figure = reruns[original.digest].outcome, None
+            else:
+                outcome, figure = judge_claim(original, reruns, tolerance)
+            if rounds >= _FEWEST_ROUNDS and outcome != NOISY:
+                break
+    specs = list(_statements(original, reruns, outcome, figure, whole))
+    for made in signed(kinds.ATTESTATION, specs, key):
+        whole.add_document(orjson.loads(made.data), Origin("the attestation"))
+    commit = add_batch(store, whole, key=key).commit
+    changes = (differences(was, now.recipe) for was, now in zip(recipes, harnesses, strict=True))
+    return Reproduction(
+        subject=original.digest,
+        agrees=AGREEMENT.get(outcome),
+        outcome=outcome,
+        figure=original.figure,
+        rerun_figure=figure,
+        rows=[_row(original, run, reruns[run.run]) for run in original.runs],
+        rounds=rounds,
+        differences=list(dict.fromkeys(change for found in changes for change in found)),
+        evidence=store.ask(lambda snapshot: _evidence(store, snapshot, original.digest, outcome)),
+        commit=commit,
+    )
+
+
+def _tolerance(snapshot: Snapshot) -> float:
+    return snapshot.evidence.rulings.tolerance if snapshot.evidence.trust.base else _USUAL_TOLERANCE
+
+
+def _read(store: OpenStore, ref: str, whole: Batch) -> tuple[Original, list[RunRecipe]]:
+    """A pack's records go into `whole`, and reach the store only with the outcome."""
+    if not (os.path.isfile(ref) and (source := open_input(ref)).is_pack):
+        return store.ask(lambda snapshot: _original(snapshot, ref))
+    if len(subjects := decode(source).subjects) != 1:
+        raise InputError(f"{ref} is a pack of several records: add it, and name the one to rerun")
+    read_pack(source, whole)
+    with scratch_store(store) as scratch:
+        add_batch(scratch, whole)
+        return scratch.ask(lambda snapshot: _original(snapshot, subjects[0]))
+
+
+def _original(snapshot: Snapshot, ref: str) -> tuple[Original, list[RunRecipe]]:
+    kind, digest, _ = refs.resolve_object(snapshot, ref, kinds.RUN, kinds.CLAIM)
+    spec, table = snapshot.spec(digest) or {}, table_of(snapshot, digest)
+    if kind == kinds.CLAIM and table is None:
+        raise InputError(
+            f"the claim has no figure to compare with: see `kistore show {short(digest)}`"
+        )
+    runs, titles, recipes = [], {}, {}
+    for name in runs_of(spec) if table else [digest]:
+        row, run = snapshot.tables.run(name), dig(snapshot.manifest(name), "spec")
+        assert row
+        titles[name] = run_title(snapshot, snapshot.tables.group(row.grp), row)
+        runs.append(sample_of(name, run, snapshot.spec(row.implementation)))
+        recipe = _recipe_of(snapshot, run, f"the run {short(name)} ({titles[name]})")
+        # Two that differ only in the author's machine, packages or labels are run once.
+        recipes[repr((recipe.lines(), sorted((recipe.options | {"baseline": ""}).items())))] = (
+            recipe
+        )
+        if runs[-1].value is None:
+            raise InputError(f"the run {short(name)} has no value to compare with: it did not pass")
+    baseline = frozenset(spec["baseline"] if table else ())
+    return Original(digest, runs, titles, table and table.figure, baseline), list(recipes.values())
+
+
+def _recipe_of(snapshot: Snapshot, run: Json, name: str) -> RunRecipe:
+    if dig(run, "evidence", "logs", "uri") != RECIPE:
+        raise InputError(f"{name} has no recipe: only what `kistore run` measured has one")
+    digest = run["evidence"]["logs"]["digest"]
+    if (data := snapshot.files.artifact(digest)) is None:
+        raise NotFoundError(f"the recipe of {name} is not in the store: sync, or add its pack")
+    recipe = read_recipe(data, short(digest))
+    if recipe.gap:
+        raise InputError(f"{name} cannot be run again: {recipe.gap}")
+    try:
+        options_from(recipe.options)
+    except UsageError as error:
+        raise InputError(f"the recipe {short(digest)} cannot be read: {error}") from None
+    return recipe
+
+
+def _harness(
+    store: OpenStore, checkouts: ExitStack, recipe: RunRecipe, request: RerunRequest
+) -> Harness:
+    assert recipe.commit
+    code, name = _code(store, checkouts, recipe), recipe.commit[:7]
+    root = checkouts.enter_context(checked_out(code, recipe.commit))
+    options = {n: v for n, v in recipe.options.items() if n not in ("checkout", "observed_at")}
+    # The author's name for their machine is this one's only if the two are alike.
+    if request.hardware or this_machine() != recipe.machine:
+        options["hardware"] = request.hardware or "here"
+    job = Job(recipe.command, recipe.setup, recipe.folder, options, request.timeout)
+    harness = Harness(job, root, Checkout(commit=recipe.commit), name)
+    harness.env |= recipe.settings
+    harness.set_up()
+    for caveat in turn_to_own_code(harness, code.work_tree, name) if code.work_tree else ():
+        store.warn(caveat)
+    return harness
+
+
+def _code(store: OpenStore, checkouts: ExitStack, recipe: RunRecipe) -> Repository:
+    assert recipe.commit
+    if graph := store.checkouts.knowing([recipe.commit]):
+        return graph.repo
+    if recipe.repository and not store.checkouts.named:
+        return checkouts.enter_context(fetched(recipe.repository, recipe.commit))
+    raise NotFoundError(
+        f"no checkout at hand has the commit {recipe.commit[:12]}: fetch it, and name that clone "
+        "of the code with --checkout"
+    )
+
+
+def _statements(
+    original: Original, reruns: dict[str, Rerun], outcome: str, figure: float | None, whole: Batch
+) -> Iterator[Json]:
+    """Where a claim's ratio holds, or may, a time that does not travel is no mark against it."""
+    for run in original.runs:
+        found = reruns[run.run]
+        agreement = AGREEMENT.get(found.outcome)
+        if agreement is False and AGREEMENT.get(outcome) is not False:
+            agreement = None
+        rerun, note = found.nearest and found.nearest.run, f"Rerun: {found.outcome}"
+        yield present(type=_TYPES[agreement], subject=run.run, rerun=rerun, note=note)
+    if original.figure is not None:
+        rerun = _claim_of(original, reruns, whole) if figure else None
+        note = f"Rerun: {outcome}" + (f", at {times(figure)}" if figure else "")
+        yield present(
+            type=_TYPES[AGREEMENT.get(outcome)], subject=original.digest, rerun=rerun, note=note
+        )
+
+
+def _claim_of(original: Original, reruns: dict[str, Rerun], whole: Batch) -> str:
+    sides: tuple[set[str], set[str]] = (set(), set())
+    for run, found in reruns.items():
+        sides[run in original.baseline].update(sample.run for sample in found.rounds)
+    spec = {"runs": sorted(sides[0]), "baseline": sorted(sides[1]), "aggregation": "geomean"}
+    digest = whole.add_document(kinds.envelope(kinds.CLAIM, spec), Origin("the rerun")).digest
+    label = {
+        "name": default_name(kinds.CLAIM, digest),
+        "title": f"Rerun of {short(original.digest)}",
+    }
+    whole.label(digest, label, Origin("the rerun"))
+    return digest
+
+
+def _row(original: Original, run: Sample, found: Rerun) -> RerunRow:
+    value = found.nearest.value if found.nearest else None
+    has_both = run.value is not None and value is not None
+    return RerunRow(
+        title=original.titles[run.run],
+        run=run.run,
+        rerun=found.nearest.run if found.nearest else None,
+        value=run.value,
+        rerun_value=value,
+        unit=run.metric.unit if run.metric else None,
+        change=worsening(run.value or 0, value or 0, run.metric.direction)
+        if run.metric and has_both
+        else None,
+        agrees=AGREEMENT.get(found.outcome),
+        outcome=found.outcome,
+    )
+
+
+def _evidence(store: OpenStore, snapshot: Snapshot, digest: str, outcome: str) -> str:
+    view = view_of(snapshot, refs.resolve(snapshot, digest))
+    assert isinstance(view, RunView | ClaimView)
+    if outcome in AGREEMENT and (objection := view.attestations[-1].objection):
+        store.warn(f"the outcome is recorded and shown, but changes nothing: {objection}")
+    return view.evidence

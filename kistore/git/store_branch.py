@@ -1,0 +1,86 @@
+"""A store on a branch of its own in a code repository, where it needs no checkout."""
+
+from kistore.errors import StoreError, UsageError
+from kistore.git.objects import Objects
+from kistore.git.repository import Repository, checkout_of
+from kistore.git.store_commit import holds_store
+from kistore.manifests import layout
+
+_SETTING, _USUAL = "kistore.branch", "kistore"
+_LOCAL = "refs/heads/"
+
+
+def located(objects: Objects) -> Repository:
+    """The store at HEAD, if there is one; else the one on a branch; else `objects.repo`."""
+    repo = objects.repo
+    if _holds_store(objects, "HEAD"):
+        return repo
+    tips = _tips(repo)
+    name = repo.config.get(_SETTING) or _only_store(objects, tips)
+    return _on(repo, name, tips[name]) if name in tips else repo
+
+
+def new_branch(objects: Objects, name: str) -> Repository:
+    """For `init`. A store of that name, here or fetched, is taken up."""
+    repo = objects.repo
+    if (
+        name.startswith("-")
+        or name == "HEAD"
+        or repo.ask("check-ref-format", _LOCAL + name) is None
+    ):
+        raise UsageError(f'"{name}" is not a branch name')
+    if _holds_store(objects, "HEAD"):
+        raise StoreError(f"{repo.directory} has a store already, in {layout.ROOT}/")
+    tips = _tips(repo).get(name, {})
+    if repo.branch() == _LOCAL + name or not all(_holds_store(objects, c) for c in tips.values()):
+        raise StoreError(f'the branch "{name}" is in use for something else: choose another name')
+    repo.run("config", _SETTING, name)
+    return _on(repo, name, tips)
+
+
+def _holds_store(objects: Objects, name: str) -> bool:
+    found = objects.find(name)
+    return bool(found and holds_store(objects, objects.records_at(found[0])))
+
+
+def _tips(repo: Repository) -> dict[str, dict[str, str]]:
+    """For each branch's name, its commit by ref: this clone's, and its remotes'."""
+    found: dict[str, dict[str, str]] = {}
+    for name, ref, commit in repo.branches():
+        found.setdefault(name, {})[ref] = commit
+    found.pop("HEAD", None)
+    return found
+
+
+def _only_store(objects: Objects, tips: dict[str, dict[str, str]]) -> str | None:
+    """A fresh clone has no setting. A branch with code beside its records is not one of ours."""
+    if any(_holds_store(objects, commit) for commit in tips.get(_USUAL, {}).values()):
+        return _USUAL
+    names = [
+        name
+        for name, commits in tips.items()
+        for commit in [next(iter(commits.values()))]
+        if objects.entries(objects.tree_of(commit)).keys() == {layout.ROOT}
+        and _holds_store(objects, commit)
+    ]
+    if len(names) > 1:
+        raise StoreError(
+            f"several branches hold a store ({', '.join(names[:5])}): "
+            f"choose one with `git config {_SETTING} NAME`"
+        )
+    return names[0] if names else None
+
+
+def _on(repo: Repository, name: str, tips: dict[str, str]) -> Repository:
+    """A plain `git pull` moves only the remote's ref, so ours follows it where nothing is lost."""
+    apart = repo.on_branch(ref := _LOCAL + name)
+    if checkout := checkout_of(apart):
+        return Repository(checkout)
+    ours = tips.get(ref)
+    remote = repo.config.get(f"branch.{name}.remote", "origin")
+    theirs = tips.get(f"refs/remotes/{remote}/{name}") or next(iter(tips.values()), None)
+    if theirs and theirs != ours:
+        is_behind = not ours or repo.ask("merge-base", "--is-ancestor", ours, theirs) is not None
+        if is_behind:
+            repo.ask("update-ref", "-m", "kistore: follow the remote", ref, theirs, ours or "")
+    return apart

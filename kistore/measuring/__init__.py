@@ -1,0 +1,1 @@
+"""Running a user's own harness. Only `run` and `reproduce` come here."""

@@ -1,0 +1,69 @@
+"""A command as a recipe may hold it: with no absolute path, host, user or secret."""
+
+import os
+import re
+import shutil
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+
+from kistore.measuring.toolchain import is_in_environment
+
+HIDDEN = "{hidden}"
+
+_SECRET_NAME = "TOKEN|SECRET|PASSW|CREDENTIAL|(?<![A-Z])AUTH(?![A-Z])|API.?KEY|_KEY$|_PAT$"
+_SECRET = re.compile(_SECRET_NAME, re.IGNORECASE)
+_SECRET_FLAG = re.compile(r"--?(?:[\w-]*[-_])?(?:token|secret|password|api[-_]?key)", re.IGNORECASE)
+_ASSIGNED_SECRET = re.compile(
+    rf"(\b[A-Z_]*(?:TOKEN|SECRET|PASSWORD|_KEY)=|{_SECRET_FLAG.pattern}[= ])[^\s$'\"]+"
+)
+_LOGIN = re.compile(r"(?<=://)[^/\s@]+@|(?<![\w.@-])[\w.-]+@(?=[A-Za-z][\w.-]*(?::|\s|$))")
+_WHERE_A_PATH_STARTS = (
+    r"""(?:^|(?<=[\s='"`:,;(<>|&@])|(?<=^-[A-Za-z])|(?<=\s-[A-Za-z])|(?<=file://))"""
+)
+_PATH = re.compile(rf"""{_WHERE_A_PATH_STARTS}/(?!/)[^\s'"`;|&<>,:()]+""")
+_SHORTEST_SECRET = 6
+
+
+def relative(text: str, root: Path, folder: Path) -> str:
+    """With paths into the checkout spelled from `folder`, so that they hold in any checkout."""
+
+    def respelled(found: re.Match[str]) -> str:
+        if is_in_environment(Path(found[0])):
+            return found[0]
+        return os.path.relpath(root, folder) + found[0].removeprefix(str(root))
+
+    within = rf"""{_WHERE_A_PATH_STARTS}{re.escape(str(root))}(?![\w.-])[^\s'"`;|&<>,:()]*"""
+    return re.sub(within, respelled, text)
+
+
+def publishable(words: list[str], env: Mapping[str, str]) -> list[str]:
+    """A program goes by its name. What cannot be told becomes HIDDEN."""
+    secrets = [
+        value
+        for name, value in env.items()
+        if _SECRET.search(name) and len(value) >= _SHORTEST_SECRET and not os.path.isabs(value)
+    ]
+    hosts = {socket.gethostname(), socket.gethostname().partition(".")[0]} - {"localhost"}
+    found = []
+    for before, word in zip(["", *words], words, strict=False):
+        text = HIDDEN if _SECRET_FLAG.fullmatch(before) else word
+        if os.path.isabs(text) and os.path.exists(text):  # Which may have spaces in it.
+            text = _without_folders(text)
+        for secret in sorted(secrets, key=len, reverse=True):
+            text = text.replace(secret, HIDDEN)
+        # A plain word, such as "bench", is far likelier to be part of the command.
+        for host in (host for host in sorted(hosts, reverse=True) if not host.isalpha()):
+            text = re.sub(rf"(?<![\w-]){re.escape(host)}(?![\w-])", HIDDEN, text)
+        text = _LOGIN.sub(f"{HIDDEN}@", _ASSIGNED_SECRET.sub(rf"\1{HIDDEN}", text))
+        found.append(_PATH.sub(lambda path: _without_folders(path[0]), text))
+    return found
+
+
+def _without_folders(text: str) -> str:
+    path = Path(text)
+    # What starts at no real folder is a pattern, as in /^Bench/.
+    if text.startswith("/dev/") or not os.path.exists(Path(*path.parts[:2])):
+        return text
+    is_program = os.path.isfile(path) and (is_in_environment(path) or shutil.which(path.name))
+    return path.name if is_program else HIDDEN

@@ -1,0 +1,89 @@
+"""Pairing reruns with the runs that they repeat, and telling whether they agree."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import geometric_mean, median
+from typing import NamedTuple
+
+from kistore.measuring.samples import Sample
+from kistore.ranking.measurement import speedup
+from kistore.ranking.paired import agrees
+
+AGREES, DIFFERS, FAILED = "agrees", "differs", "failed"
+NOISY, ELSEWHERE, ABSENT = "too noisy to judge", "on other hardware", "did not run"
+# Only these say anything for or against the original.
+AGREEMENT = {AGREES: True, DIFFERS: False, FAILED: False}
+
+
+class Original(NamedTuple):
+    """What is to be rerun. A claim has a `figure`, and `baseline` are the digests of that side."""
+
+    digest: str
+    runs: list[Sample]
+    titles: Mapping[str, str]
+    figure: float | None = None
+    baseline: frozenset[str] = frozenset()
+
+
+class Rerun(NamedTuple):
+    """`nearest` is the one nearest the median of `rounds`, so that none is picked for agreeing."""
+
+    outcome: str
+    rounds: list[Sample]
+    nearest: Sample | None
+
+
+def judge_run(run: Sample, fresh: Sequence[Sample], tolerance: float) -> Rerun:
+    own = [s for s in fresh if (s.work, s.implementation) == (run.work, run.implementation)]
+    own = [s for s in own if s.run != run.run and (s.metric == run.metric or not s.passed)]
+    is_here = all(sample.environment == run.environment for sample in own)
+    if failed := [sample for sample in own if not sample.passed]:
+        return Rerun(FAILED if is_here else ELSEWHERE, own, failed[0])
+    values = {sample: sample.value for sample in own if sample.value is not None}
+    if not (values and run.measured):
+        return Rerun(ABSENT, [], None)
+    middle = median(values.values())
+    nearest = min(values, key=lambda sample: abs(values[sample] - middle))
+    _, stated, low, high, _ = run.measured
+    slack = 0 if low is None or high is None else (high - low) / 2
+    outcome = _outcome(agrees(stated, list(values.values()), tolerance, slack))
+    # Of an even number, the one that is named must agree as well as their median does.
+    if outcome == AGREES and not agrees(stated, [values[nearest]], tolerance):
+        outcome = NOISY
+    return Rerun(outcome if is_here else ELSEWHERE, list(values), nearest)
+
+
+def _outcome(agreement: bool | None) -> str:
+    return NOISY if agreement is None else AGREES if agreement else DIFFERS
+
+
+def judge_claim(
+    claim: Original, reruns: Mapping[str, Rerun], tolerance: float
+) -> tuple[str, float | None]:
+    """The outcome, and the figure of the reruns. A ratio may hold where neither time does."""
+    outcomes = {rerun.outcome for rerun in reruns.values()}
+    samples = [sample for rerun in reruns.values() for sample in rerun.rounds]
+    if ABSENT in outcomes or not all(sample.value for sample in samples):
+        return next(o for o in (FAILED, ELSEWHERE, ABSENT) if o in outcomes | {ABSENT}), None
+    count = min(len(rerun.rounds) for rerun in reruns.values())
+    by_round = [_figure(claim, reruns, slice(n, n + 1)) for n in range(count)]
+    figure = _figure(claim, reruns, slice(None))
+    assert claim.figure
+    outcome = _outcome(agrees(claim.figure, by_round, tolerance))
+    if AGREEMENT.get(outcome) != agrees(claim.figure, [figure] * 2, tolerance):
+        outcome = NOISY
+    return ELSEWHERE if ELSEWHERE in outcomes else outcome, figure
+
+
+def _figure(claim: Original, reruns: Mapping[str, Rerun], rounds: slice) -> float:
+    """As the format derives it."""
+    rows: dict[object, tuple[set[Sample], set[Sample]]] = defaultdict(lambda: (set(), set()))
+    for run in claim.runs:
+        group = run.work[1:], run.environment, run.metric
+        rows[group][run.run in claim.baseline].update(reruns[run.run].rounds[rounds])
+    ratios = []
+    for sides in rows.values():
+        ours, theirs = (median(sample.value or 0 for sample in side) for side in sides)
+        metric = next(iter(sides[0])).metric
+        ratios.append(speedup(ours, theirs, metric.direction if metric else "lower") or 1)
+    return geometric_mean(ratios)

@@ -1,0 +1,77 @@
+"""What one round's runs say, before any of them is stored."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import orjson
+
+from kistore.formats.batch import Batch
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, dig
+from kistore.ranking.measurement import Measured, Metric, primary_of
+
+
+class Sample(NamedTuple):
+    """One run. `work` is equal for those of one callable, workload and protocol, at any revision.
+
+    `best` is its fastest sample, where the harness gives that, and else its value.
+    """
+
+    run: str
+    work: tuple[bytes | str, str, str]
+    implementation: str
+    environment: str
+    passed: bool
+    measured: Measured | None
+    best: float | None
+
+    @property
+    def metric(self) -> Metric | None:
+        return self.measured.metric if self.measured else None
+
+    @property
+    def value(self) -> float | None:
+        """None unless it passed and can be compared."""
+        found = self.measured
+        is_usable = self.passed and found and not found.metric.is_impossible(found.value)
+        return found.value if found and is_usable else None
+
+
+def samples_in(batch: Batch) -> Iterator[Sample]:
+    def spec(digest: str) -> Json | None:
+        found: Json | None = (
+            orjson.loads(batch.items[digest].data)["spec"] if digest in batch.items else None
+        )
+        return found
+
+    for digest in batch.digests(kinds.RUN):
+        run = spec(digest) or {}
+        yield sample_of(digest, run, spec(run["implementationDigest"]))
+
+
+def sample_of(digest: str, run: Json, implementation: Json | None) -> Sample:
+    measured = primary_of(run)
+    code = (
+        orjson.dumps(implementation["callable"]) if implementation else run["implementationDigest"]
+    )
+    return Sample(
+        digest,
+        (code, run["workloadDigest"], run["protocolDigest"]),
+        run["implementationDigest"],
+        run["environmentDigest"],
+        run["status"] == "passed",
+        measured,
+        measured and _best(run, measured),
+    )
+
+
+def _best(run: Json, primary: Measured) -> float:
+    metric = primary.metric
+    wanted = metric._replace(statistic="minimum" if metric.direction == "lower" else "maximum")
+    stated = (
+        found["value"]
+        for found in run.get("measurements", ())
+        if (found["metric"], found["statistic"], found["unit"]) == wanted
+    )
+    # A clock that is too coarse for one sample gives a minimum of 0.
+    return float(next(stated, dig(run, "timing", "latencyNs", "minimum")) or primary.value)
