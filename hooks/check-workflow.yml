@@ -1,4 +1,5 @@
-# A regression gate for a code repository. Copy to .github/workflows/ and set:
+# A gate for a code repository whose results are kept in another. To keep them on a branch of the
+# code's own, the action in action.yml is shorter. Copy this to .github/workflows/ and set:
 #   variable KISTORE_SOURCE  a pip requirement (git+https://…/kistore@COMMIT)
 #   variable RESULTS_REPO    the store, as owner/name
 #   secret   RESULTS_TOKEN   a token that may push to it
@@ -13,48 +14,43 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    env:
-      KISTORE_DIR: ${{ github.workspace }}/results
     defaults:
       run:
         shell: bash
         working-directory: code
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           path: code
           fetch-depth: 0
-          # Not the merge commit, which can differ between a run and its retry.
-          ref: ${{ github.event.pull_request.head.sha || github.sha }}
-      - uses: actions/checkout@v4
+      # A pull request needs neither the store nor its token, which a fork would not get.
+      - uses: actions/checkout@v7
+        if: github.event_name == 'push'
         with:
           path: results
           fetch-depth: 0
           repository: ${{ vars.RESULTS_REPO }}
           token: ${{ secrets.RESULTS_TOKEN }}
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install kistore
         env:
           KISTORE_SOURCE: ${{ vars.KISTORE_SOURCE }}
         run: pip install "$KISTORE_SOURCE"
+      # Both sides are measured now, so neither an earlier attempt nor a new CPU can change the verdict.
       - name: Measure
-        run: |
-          git -C "$KISTORE_DIR" config user.name "Benchmarks"
-          git -C "$KISTORE_DIR" config user.email "benchmarks@example.invalid"
-          git -C "$KISTORE_DIR" update-ref refs/kistore-check/before HEAD
-          # Two runs settle most of what one leaves inconclusive.
-          for attempt in 1 2; do
-            ./bench.sh "$RUNNER_TEMP/run-$attempt.json"
-            kistore add "$RUNNER_TEMP/run-$attempt.json"
-          done
-      - name: Check
         env:
-          BASE: ${{ github.event.pull_request.base.sha || github.sha }}
+          BEFORE: ${{ github.event.before }}
         run: |
-          kistore check --since refs/kistore-check/before --base "$BASE" --checkout . \
-            --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
+          if [ "$GITHUB_EVENT_NAME" = pull_request ]; then
+            flags=(--against "$(git merge-base HEAD "origin/$GITHUB_BASE_REF")" --dry-run)
+          else
+            export KISTORE_DIR=../results
+            flags=(--rounds 2)
+            if git cat-file -e "$BEFORE^{commit}" 2>/dev/null; then flags=(--against "$BEFORE"); fi
+          fi
+          kistore run "${flags[@]}" --summary "$GITHUB_STEP_SUMMARY" -- ./bench.sh "{out}"
       - name: Sync
-        if: ${{ !cancelled() }}
-        run: kistore sync
+        if: ${{ !cancelled() && github.event_name == 'push' }}
+        run: kistore -C ../results sync

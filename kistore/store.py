@@ -747,8 +747,7 @@ class Store:
     @contextmanager
     def _open(self, checkout: PathLike | None = None) -> Iterator[OpenStore]:
         with _disk_errors(), Objects(self._repo.refreshed()) as objects:
-            # Any other place is in the same repository, so the running reader serves for it too.
-            objects.repo = located(objects)
+            objects.turn_to(located(objects))
             code = None if checkout is None else Path(checkout)
             store = OpenStore(objects, self._warn, self._progress, code)
             store.tidy()

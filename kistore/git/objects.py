@@ -76,6 +76,12 @@ class Objects:
             with suppress(BrokenPipeError), self._process:
                 self._process = None
 
+    def turn_to(self, repo: Repository) -> None:
+        """Another branch or checkout of the same repository. A checkout has a HEAD of its own."""
+        if repo.git_dir != self.repo.git_dir:
+            self.__exit__()
+        self.repo = repo
+
     def _ask(self, name: str) -> tuple[list[bytes], IO[bytes]]:
         if self._process is None:
             self._process = self.repo.start("cat-file", "--batch", stderr=subprocess.DEVNULL)

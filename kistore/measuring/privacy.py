@@ -17,7 +17,7 @@ _SECRET_FLAG = re.compile(r"--?(?:[\w-]*[-_])?(?:token|secret|password|api[-_]?k
 _ASSIGNED_SECRET = re.compile(
     rf"(\b[A-Z_]*(?:TOKEN|SECRET|PASSWORD|_KEY)=|{_SECRET_FLAG.pattern}[= ])[^\s$'\"]+"
 )
-_LOGIN = re.compile(r"(?<=://)[^/\s@]+@|(?<![\w.@-])[\w.-]+@(?=[A-Za-z][\w.-]*(?::|\s|$))")
+_LOGIN = re.compile(r"(?<=://)[^/\s@]+@|(?<![\w.@-])[\w.-]+@(?=[A-Za-z][\w.-]*(?::(?!//)|\s|$))")
 _WHERE_A_PATH_STARTS = (
     r"""(?:^|(?<=[\s='"`:,;(<>|&@])|(?<=^-[A-Za-z])|(?<=\s-[A-Za-z])|(?<=file://))"""
 )

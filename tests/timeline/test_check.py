@@ -1,15 +1,11 @@
-import os
 import random
-import subprocess
 from itertools import count
 
 import pytest
-import yaml
 
-from kistore import Store
 from kistore.manifests.naming import UNCOMMITTED
 from kistore.ranking.regression import Measurement, Trial, judge_suite
-from tests.support import ROOT, bundle, cli, clone, commit_all, digest_in, git, save, ssh_key
+from tests.support import bundle, cli, commit_all, digest_in, git, ssh_key
 
 _ticks = count()
 
@@ -187,29 +183,3 @@ def test_a_pull_request_is_not_compared_with_its_last_push(store, code):
     unsure = check(store, "--base", commits[1], "--checkout", "shallow")
     assert unsure.code == 5
     assert "--unshallow" in unsure.err
-
-
-def test_the_workflow_syncs_results_that_fail_the_gate(tmp_path, code):
-    folder, commits = code
-    origin = Store.init(tmp_path / "origin", bare=True)
-    put(origin, run(1000, commits[1]))
-    results = clone(origin, tmp_path / "results")
-    for attempt in (1, 2):
-        save(f"made-run-{attempt}.json", run(2000, commits[3]))
-    (folder / "bench.sh").write_text('#!/bin/sh\ncp "../made-$(basename "$1")" "$1"\n')
-    (folder / "bench.sh").chmod(0o755)
-    env = os.environ | {
-        "KISTORE_DIR": str(results.path),
-        "RUNNER_TEMP": str(tmp_path),
-        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
-        "BASE": commits[1],
-    }
-    workflow = yaml.safe_load((ROOT / "hooks/check-workflow.yml").read_text())
-    codes = []
-    for step in workflow["jobs"]["check"]["steps"][-3:]:
-        if not any(codes) or step.get("if") == "${{ !cancelled() }}":
-            command = ["bash", "-eo", "pipefail", "-c", step["run"]]
-            codes.append(subprocess.run(command, cwd=folder, env=env).returncode)
-    assert codes == [0, 1, 0]
-    assert "100.0% worse" in (tmp_path / "summary").read_text()
-    assert origin.rank().groups[0].size == 3
