@@ -56,6 +56,10 @@ runs:
             kistore sync origin
             echo "stored=true" >> "$GITHUB_OUTPUT"
             ;;
+          "pull_request_target "*)
+            echo "Use pull_request: this event checks out the base, not the change." >&2
+            exit 1
+            ;;
           *)
             # This needs no history and no token, so a fork and a second attempt fare the same.
             if [ "$(git rev-parse --is-shallow-repository)" = true ]; then

@@ -1,6 +1,8 @@
 # Add this to .gitlab-ci.yml, and set the CI/CD variables:
 #   KISTORE_SOURCE  a pip requirement (git+https://…/kistore@COMMIT)
 #   BENCHMARKS      your command, such as: pytest --benchmark-json {out}
+#   INSTALL         what that needs, such as: pip install -e . pytest-benchmark
+# Do not mark them Protected, or a merge request will lack them.
 # To keep the default branch's results, allow job tokens to push to the repository.
 .kistore:
   image: python:3.13
@@ -8,6 +10,7 @@
     GIT_DEPTH: 0
   before_script:
     - pip install -q "$KISTORE_SOURCE"
+    - sh -c "$INSTALL"
 
 compare-benchmarks:
   extends: .kistore

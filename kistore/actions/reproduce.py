@@ -23,7 +23,7 @@ from kistore.manifests.canonical import Json, dig, present, short
 from kistore.manifests.files import RECIPE
 from kistore.manifests.naming import default_name
 from kistore.measuring.harness import Harness, Job, this_machine
-from kistore.measuring.own_code import turn_to_own_code
+from kistore.measuring.own_code import import_first_from, turn_to_own_code
 from kistore.measuring.recipes import RunRecipe, differences, read_recipe
 from kistore.measuring.reruns import (
     AGREEMENT,
@@ -176,8 +176,16 @@ def _harness(
     harness = Harness(job, root, Checkout(commit=recipe.commit), name)
     harness.env |= recipe.settings
     harness.set_up()
+    harness.imports = recipe.imports
     for caveat in turn_to_own_code(harness, code.work_tree, name) if code.work_tree else ():
         store.warn(caveat)
+    import_first_from(harness, recipe.imports)
+    for package in harness.toolchain.installed:
+        if package.folder.is_relative_to(root):
+            store.warn(
+                f"the set-up installed {package.name} from a temporary folder: "
+                "install it again afterwards"
+            )
     return harness
 
 

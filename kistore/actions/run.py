@@ -15,12 +15,12 @@ from kistore.formats import registry
 from kistore.formats.batch import Batch
 from kistore.formats.harness.checkout import Checkout, read_checkout
 from kistore.formats.options import options_from
-from kistore.git.repository import Repository
+from kistore.git.repository import Git, Repository
 from kistore.git.store_commit import holds_store
 from kistore.manifests import kinds
 from kistore.manifests.canonical import hex_of, present
 from kistore.measuring.harness import Harness, Job
-from kistore.measuring.own_code import turn_to_own_code
+from kistore.measuring.own_code import import_first_from, turn_to_own_code
 from kistore.measuring.privacy import relative
 from kistore.measuring.rounds import USUAL_LIMIT, in_turn
 from kistore.measuring.toolchain import is_in_environment
@@ -86,6 +86,9 @@ def run_against(store: OpenStore, request: RunRequest, against: str) -> PairedRe
         old.set_up()
         new.set_up()
         caveats = list(turn_to_own_code(old, new.root, against))
+        # The same for the user's side, where an installed copy may be out of date.
+        old.imports = new.imports
+        import_first_from(new, new.imports)
         if (old.checkout.commit, None) == (new.checkout.commit, new.checkout.edits):
             caveats = [f"Both sides are the same code: {against} is your commit, with no edits."]
         rounds = in_turn(old, new, request.rounds or USUAL_LIMIT, request.threshold, store.progress)
@@ -96,7 +99,9 @@ def run_against(store: OpenStore, request: RunRequest, against: str) -> PairedRe
     if keeps:
         _after_storing(store, new)
     if any(row.verdict == "inconclusive" for row in found.rows):
-        caveats.append(f"Some are unclear after {counted(len(rounds.new), 'round')}.")
+        caveats.append(
+            f"Some are unclear after {counted(len(rounds.new), 'round')}, and fail nothing."
+        )
     found = replace(found, caveats=[*caveats, *found.caveats])
     return PairedResult(
         **_fields(added),
@@ -182,6 +187,17 @@ def _after_storing(store: OpenStore, harness: Harness) -> None:
     # Edits are the usual state of work, and the runs' titles say so already.
     if (gap := harness.recipe.gap) and not harness.checkout.edits:
         store.warn(f"nobody can reproduce this: {gap}")
+    words = " ".join([harness.job.setup or "", *harness.job.command]).split()
+    files = [
+        f":(literal){w}"
+        for w in words
+        if not os.path.isabs(w) and os.path.isfile(harness.folder / w)
+    ]
+    if files and (
+        new := Git(harness.folder).ask("ls-files", "-o", "--exclude-standard", "--", *files)
+    ):
+        first = new.splitlines()[0]
+        store.warn(f"{first} is not in git: unless it is built, nobody can reproduce this")
 
 
 def _revision(checkout: Checkout) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kistore.cli.add import add, given_options, render_leftovers
+from kistore.cli.add import add, given_options, render_leftovers, render_reading
 from kistore.cli.common import AsJson, Threshold, opened, report, text_option
 from kistore.cli.diff import render_diff
 from kistore.cli.grid import is_sweep, render_grids
@@ -23,7 +23,7 @@ from kistore.manifests.canonical import hex_of
 from kistore.results.measuring import PairedResult, RunResult
 from kistore.text import changes
 from kistore.text.quantities import quantity
-from kistore.text.words import counted
+from kistore.text.words import counted, markdown
 
 Timeout = Annotated[
     float | None, text_option("--timeout", "SECONDS", "Give up if one command takes longer.")
@@ -98,20 +98,26 @@ def run(
         with interruptible(), opened(context) as store:
             result = store.run(*command, **given_options(context))
     except KistoreError as error:
+        _append(summary, f"**Not measured.** {markdown(str(error).splitlines()[0])}")
         if not is_bisecting:
             raise
         tell(f"error: {error}")
         raise typer.Exit(_SKIP if isinstance(error, InputError) else _STOP) from None
     found = result if isinstance(result, PairedResult) else result.since_previous
-    if summary and found:
-        with Path(summary).open("a", encoding="utf-8") as file:
-            file.write(f"{changes.as_markdown(found)}\n\n")
+    if found:
+        _append(summary, changes.as_markdown(found))
     report(result, as_json, _render)
     if isinstance(result, PairedResult):
         if not result.ok:
             raise typer.Exit(1)
         if is_bisecting and _is_unclear(result):
             raise typer.Exit(_SKIP)
+
+
+def _append(summary: str | None, text: str) -> None:
+    if summary:
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write(f"{text}\n\n")
 
 
 def _is_bisecting() -> bool:
@@ -133,6 +139,7 @@ def _render(screen: Screen, result: RunResult | PairedResult) -> None:
         else "stored nothing"
     )
     screen.paragraph(f"Measured {counted(result.rounds, 'round')}, and {stored}.")
+    render_reading(screen, result)
     render_leftovers(screen, result)
     screen.line()
     if isinstance(result, PairedResult):

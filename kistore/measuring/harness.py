@@ -18,10 +18,10 @@ from kistore.formats.options import options_from
 from kistore.formats.this_machine import probe
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, present
-from kistore.measuring.privacy import publishable
+from kistore.measuring.privacy import publishable, secrets_in
 from kistore.measuring.processes import CommandFailed, execute
 from kistore.measuring.recipes import VARIABLES, RunRecipe
-from kistore.measuring.toolchain import Toolchain, toolchain_of
+from kistore.measuring.toolchain import Toolchain, code_folders, toolchain_of
 from kistore.progress import no_progress
 
 OUT = "{out}"
@@ -68,6 +68,10 @@ class Harness:
         return toolchain_of(self.job.command, self.folder, self.env)
 
     @cached_property
+    def imports(self) -> list[str]:
+        return code_folders(self.toolchain, self.root)
+
+    @cached_property
     def recipe(self) -> RunRecipe:
         """Asked for after the set-up, which may install packages."""
         job, checkout = self.job, self.checkout
@@ -80,6 +84,7 @@ class Harness:
             command=publishable(list(job.command), self.env),
             setup=job.setup and told(job.setup),
             folder=job.folder,
+            imports=self.imports,
             repository=job.options.get("repository"),
             commit=checkout.commit,
             edits=checkout.edits,
@@ -103,18 +108,24 @@ class Harness:
         if not batch.digests(kinds.RUN, kinds.SERVING_RUN):
             why = f": {batch.skipped[0].reason}" if batch.skipped else ""
             raise InputError(f"the command measured nothing{why}")
+        stored = repr((batch.labels, [item.data for item in batch.items.values()]))
+        if any(secret in stored for secret in secrets_in(" ".join(self.job.command), self.env)):
+            raise InputError(
+                "nothing was stored: the results repeat a secret, as hyperfine does with a "
+                "command. Pass it in the environment, or name the benchmark (hyperfine -n)"
+            )
         return batch
 
     def _execute(self, command: Sequence[str], env: Mapping[str, str], logs: Path) -> Path:
         try:
             return execute(command, self.folder, env, self.job.timeout, logs)
         except CommandFailed as error:
-            if self._name is None:
-                raise CommandFailed(f"nothing was stored: {error}") from None
-            raise CommandFailed(
-                f"nothing was stored: in a checkout of {self._name}, {error}\nThat checkout has "
-                "only the commit's own files. A set-up command (--setup) can build the rest."
-            ) from None
+            where = (
+                f"in a checkout of {self._name}, which has only that commit's files, "
+                if self._name
+                else ""
+            )
+            raise CommandFailed(f"nothing was stored: {where}{error}") from None
 
 
 def _results(out: Path, printed: Path) -> Input | Path:

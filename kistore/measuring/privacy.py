@@ -14,9 +14,14 @@ HIDDEN = "{hidden}"
 _SECRET_NAME = "TOKEN|SECRET|PASSW|CREDENTIAL|(?<![A-Z])AUTH(?![A-Z])|API.?KEY|_KEY$|_PAT$"
 _SECRET = re.compile(_SECRET_NAME, re.IGNORECASE)
 _SECRET_FLAG = re.compile(r"--?(?:[\w-]*[-_])?(?:token|secret|password|api[-_]?key)", re.IGNORECASE)
-_ASSIGNED_SECRET = re.compile(
-    rf"(\b[A-Z_]*(?:TOKEN|SECRET|PASSWORD|_KEY)=|{_SECRET_FLAG.pattern}[= ])[^\s$'\"]+"
+_BEFORE_A_SECRET = (
+    r"\b[A-Z_]*(?:TOKEN|SECRET|PASSWORD|_KEY)=",
+    rf"{_SECRET_FLAG.pattern}[= ]",
+    r"[?&]\w*(?:token|key|secret|password|sig)=",
+    r"\b(?:Bearer|Basic) ",
+    r"(?:-u|--user)[= ](?=\S+:)",
 )
+_ASSIGNED_SECRET = re.compile(rf"""({"|".join(_BEFORE_A_SECRET)})([^\s$'";&|]+)""")
 _LOGIN = re.compile(r"(?<=://)[^/\s@]+@|(?<![\w.@-])[\w.-]+@(?=[A-Za-z][\w.-]*(?::(?!//)|\s|$))")
 _WHERE_A_PATH_STARTS = (
     r"""(?:^|(?<=[\s='"`:,;(<>|&@])|(?<=^-[A-Za-z])|(?<=\s-[A-Za-z])|(?<=file://))"""
@@ -37,13 +42,16 @@ def relative(text: str, root: Path, folder: Path) -> str:
     return re.sub(within, respelled, text)
 
 
+def secrets_in(command: str, env: Mapping[str, str]) -> list[str]:
+    """What it spells out of the values that a variable's or a flag's name says are secret."""
+    named = (v for name, v in env.items() if _SECRET.search(name) and not os.path.isabs(v))
+    found = (*named, *(value for _, value in _ASSIGNED_SECRET.findall(command)))
+    return [value for value in found if len(value) >= _SHORTEST_SECRET and value in command]
+
+
 def publishable(words: list[str], env: Mapping[str, str]) -> list[str]:
     """A program goes by its name. What cannot be told becomes HIDDEN."""
-    secrets = [
-        value
-        for name, value in env.items()
-        if _SECRET.search(name) and len(value) >= _SHORTEST_SECRET and not os.path.isabs(value)
-    ]
+    secrets = secrets_in(" ".join(words), env)
     hosts = {socket.gethostname(), socket.gethostname().partition(".")[0]} - {"localhost"}
     found = []
     for before, word in zip(["", *words], words, strict=False):

@@ -30,13 +30,17 @@ _MOST_LISTED = 12
 
 
 class RunRecipe(BaseModel):
-    """`options` are the flags of `add`, and `machine` the spec that `kistore env` gave."""
+    """`options` are the flags of `add`, and `machine` the spec that `kistore env` gave.
+
+    `imports` are the checkout's folders that Python took the project from.
+    """
 
     model_config = ConfigDict(strict=True, frozen=True)
 
     command: Annotated[list[str], Field(min_length=1)]
     setup: str | None = None
     folder: Annotated[str, Field(pattern=r"^[^/]")] = "."
+    imports: list[Annotated[str, Field(pattern=r"^[^/:]+(/[^/:]+)*$")]] = []
     repository: Annotated[str, Field(pattern=r"^https://[!-~]+$")] | None = None
     commit: Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")] | None = None
     edits: str | None = None
@@ -63,8 +67,8 @@ class RunRecipe(BaseModel):
             return "it was measured with uncommitted changes"
         if any(HIDDEN in text for text in (*self.command, self.setup or "")):
             return (
-                "its command had a path outside the checkout, a host, a user or a secret, which "
-                "is not stored"
+                "a path outside the checkout, a host, a login or a secret was left out of its "
+                f"recipe: {join(filter(None, [self.setup, *self.command]))[:300]}"
             )
         return None
 
@@ -73,6 +77,7 @@ class RunRecipe(BaseModel):
         facts = {
             "code": f"{self.commit} of {self.repository or 'a repository that it does not name'}",
             "folder": self.folder,
+            "imports": join(self.imports),
             "variables": join(f"{name}={value}" for name, value in self.settings.items()),
             "set-up": self.setup,
             "command": join(self.command),

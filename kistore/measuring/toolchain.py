@@ -28,7 +28,6 @@ class Installed(NamedTuple):
 
     name: str
     folder: Path
-    is_editable: bool
 
 
 class Toolchain(NamedTuple):
@@ -66,7 +65,7 @@ def toolchain_of(command: Sequence[str], folder: Path, env: Mapping[str, str]) -
                 found.packages[name.lower()] = version
             if "dir_info" in (about := json.loads(source or "{}")):
                 where = Path(unquote(urlsplit(about["url"]).path)).resolve()
-                found.installed.append(Installed(name, where, about["dir_info"].get("editable")))
+                found.installed.append(Installed(name, where))
     return found
 
 
@@ -85,3 +84,14 @@ def is_in_environment(path: Path) -> bool:
     """A virtual or conda environment may lie in a checkout, and is no part of its code."""
     marks = ("pyvenv.cfg", "conda-meta")
     return any((folder / mark).exists() for folder in path.parents for mark in marks)
+
+
+def code_folders(toolchain: Toolchain, root: Path) -> list[str]:
+    """Where in a checkout its Python's imports come from, directly or as an installed copy."""
+    installed = (p.folder / inner for p in toolchain.installed for inner in ("src", ""))
+    own = (
+        path.relative_to(root).as_posix()
+        for path in (*toolchain.search_path, *installed)
+        if path.is_relative_to(root) and path.is_dir() and not is_in_environment(path / "inside")
+    )
+    return list(dict.fromkeys(own))

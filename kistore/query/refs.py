@@ -9,6 +9,7 @@ from kistore.errors import AmbiguousError, NotFoundError, suggestion
 from kistore.manifests import kinds
 from kistore.manifests.canonical import hex_of
 from kistore.query.snapshot import Snapshot
+from kistore.query.titles import run_title
 
 _HEX = re.compile(r"(?:sha256:)?([0-9a-f]+)(?:…|\.\.\.)?")
 _PERMALINK = re.compile(r".*/([0-9a-f]{64})(?:/|/index\.html|\.[a-z]+)?(?:[?#].*)?")
@@ -84,13 +85,19 @@ def resolve_object(snapshot: Snapshot, ref: str, *wanted: str) -> Target:
 
 def ambiguous(snapshot: Snapshot, ref: str, found: list[Target]) -> AmbiguousError:
     lines = [
-        f"  {hex_of(digest)[:16]}  {kinds.noun(kind)}  {snapshot.title(digest, kind)}"
+        f"  {hex_of(digest)[:16]}  {kinds.noun(kind)}  {_told(snapshot, kind, digest)}"
         for kind, digest, _ in found[:_LISTED]
     ]
     if len(found) > _LISTED:
         lines.append(f"  and {len(found) - _LISTED:,} more")
     message = "\n".join([f'"{ref}" is ambiguous; use one of these digests:', *lines])
     return AmbiguousError(message, (target.digest for target in found))
+
+
+def _told(snapshot: Snapshot, kind: str, digest: str) -> str:
+    if run := snapshot.tables.run(digest):
+        return f"{run_title(snapshot, snapshot.tables.group(run.grp), run)}  {run.observed}"
+    return snapshot.title(digest, kind)
 
 
 def _by_digest(snapshot: Snapshot, digits: str) -> list[Target]:

@@ -88,7 +88,8 @@ def test_a_slow_pull_request_from_a_fork_fails_every_time(code, tmp_path):
         job = pull_request_job(tmp_path)
         assert action(job, "pull_request", "refs/pull/1/merge", GITHUB_BASE_REF="main") == 1
     assert summary(job).count("3 regressions") == 2
-    assert action(job, "pull_request_target", "refs/heads/main", FLAGS="--threshold 30") == 0
+    assert action(job, "pull_request_target", "refs/heads/main") == 1
+    assert action(job, "push", "refs/heads/topic", FLAGS="--threshold 30") == 0
     assert git(code, "ls-remote") == refs
 
 

@@ -196,7 +196,21 @@ def test_with_pytest_benchmark(project, monkeypatch):
     )
 
 
-def test_paired_rounds_see_through_a_busy_machine():
+def test_paired_rounds_see_through_bursts_that_hit_one_side():
+    chance = random.Random(0)
+
+    def verdict(factor):
+        pairs = [
+            tuple(side * chance.choice([1, 1, 1, 1.5, 2]) * chance.gauss(1, 0.02) for side in sides)
+            for sides in [(1, factor)] * 30
+        ]
+        return judge_pairs(pairs, "lower", 0.05, 5).verdict
+
+    assert [verdict(1) for _ in range(200)].count("regression") == 0
+    assert [verdict(1.2) for _ in range(200)].count("regression") > 190
+
+
+def test_paired_rounds_see_through_load_that_lasts():
     chance = random.Random(0)
 
     def verdict(factor):
@@ -252,6 +266,10 @@ def test_a_recipe_tells_nothing_of_its_author(project, monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("given", "told"),
     [
+        (
+            ["curl -u a:b; x ?token=c&d 'Bearer e'"],
+            ["curl -u {hidden}; x ?token={hidden}&d 'Bearer {hidden}'"],
+        ),
         (["sed", "s/a/b/", "-bench", "/^Sort/", "> /dev/null", "https://a.example/b"], None),
         (["pip install x@https://a.example/b", "--max-tokens", "5", "TOKENIZERS=x"], None),
         (
@@ -290,3 +308,39 @@ def test_paths_into_the_checkout_become_relative():
 def test_a_repositorys_address(code, address, public):
     git(code, "remote", "set-url", "origin", address)
     assert read_checkout(".").repository == public
+
+
+def test_an_installed_copy_does_not_stand_in_for_either_side(project, tmp_path, monkeypatch):
+    (project.path / "src").mkdir()
+    (project.path / "src/speed.py").write_text("VALUE = 100")
+    commit_all(project)
+    (about := tmp_path / "site/speed-1.dist-info").mkdir(parents=True)
+    (about / "METADATA").write_text("Name: speed\nVersion: 1\n")
+    (about / "direct_url.json").write_text(
+        json.dumps({"url": project.path.as_uri(), "dir_info": {}})
+    )
+    (tmp_path / "site/speed.py").write_text("VALUE = 7")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    (project.path / "src/speed.py").write_text("VALUE = 4000")
+    script = "import speed; print(f'name,value,unit\\na,{speed.VALUE},us')"
+    result = run(
+        "--against", "main", "--rounds", 2, "--json", command=(sys.executable, "-c", script)
+    )
+    (row,) = result.json["rows"]
+    assert (result.code, row["before"], row["after"]) == (1, 1e5, 4e6)
+    monkeypatch.delenv("PYTHONPATH")
+    assert cli(None, "reproduce", row["beforeRuns"][0], "--yes", "--json").json["agrees"]
+
+
+def test_results_that_repeat_a_secret_are_refused(project):
+    result = run(command=("sh", "-c", "printf 'name,value,unit\\n%s,1,us' 'API_TOKEN=abcdef ./k'"))
+    assert (result.code, "repeat a secret" in result.err, project.store.rank().total) == (
+        3,
+        True,
+        0,
+    )
+
+
+def test_a_script_that_is_not_in_git_draws_a_warning(project):
+    Path("new.py").write_text(Path("bench.py").read_text())
+    assert "new.py is not in git" in run(command=(sys.executable, "new.py")).err

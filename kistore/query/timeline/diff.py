@@ -27,7 +27,7 @@ from kistore.query.timeline.naming import revisions_named
 from kistore.query.timeline.readings import Reader, Reading
 from kistore.query.timeline.revisions import Revision, Revisions
 from kistore.query.timeline.selection import Selection, caveats_of, selected
-from kistore.ranking.measurement import speedup
+from kistore.ranking.measurement import sign_of, speedup
 from kistore.ranking.paired import Paired
 from kistore.ranking.regression import Outcome, Trial, judge_suite, worsening
 from kistore.results.timeline import Diff, DiffRow, Unpaired
@@ -141,7 +141,8 @@ def _compared(
             [_unpaired(title, pair.old) for title, pair in named if pair.old and not pair.new],
             [_unpaired(title, pair.new) for title, pair in named if pair.new and not pair.old],
             [*sides.caveats, *doubts, *caveats_of(shown)],
-        )
+        ),
+        bool(judged),
     )
 
 
@@ -153,13 +154,19 @@ def _as_judged(row: DiffRow, judged: Mapping[str, Paired]) -> DiffRow:
     return replace(row, before=before, after=after, change=change, verdict=verdict)
 
 
-def _summed_up(found: Diff) -> Diff:
+def _speedup(row: DiffRow) -> float | None:
+    """From its change, which paired rounds tell better than the two medians do."""
+    after = None if row.change is None else 1 + sign_of(row.direction) * row.change
+    return speedup(after, 1, row.direction) if after else None
+
+
+def _summed_up(found: Diff, is_paired: bool) -> Diff:
     """With its rows worst first, and their geometric mean."""
     ratios = [
         ratio
         for row in found.rows
         if row.before is not None and row.after is not None
-        if (ratio := speedup(row.after, row.before, row.direction))
+        if (ratio := _speedup(row) if is_paired else speedup(row.after, row.before, row.direction))
     ]
     lacking = len(found.rows) - len(ratios)
     caveat = f"The geometric mean leaves out {lacking:,} of the rows, which have no ratio."

@@ -9,7 +9,7 @@ from kistore.cache.rows import GroupRow, RunRow, entries_from
 from kistore.errors import NotFoundError, suggestion
 from kistore.manifests.canonical import Json, dig
 from kistore.manifests.instants import moment
-from kistore.manifests.labels import current_label
+from kistore.manifests.labels import COMMITTED, current_label
 from kistore.manifests.naming import token
 from kistore.query.series import owner_from, series_from
 from kistore.query.serving.runs import rows_in_cohort
@@ -51,6 +51,7 @@ class Reading(NamedTuple):
     low: float | None = None
     high: float | None = None
     is_further: bool = False
+    committed: str | None = None
 
     @property
     def is_measured(self) -> bool:
@@ -108,7 +109,9 @@ class Reader:
         runs = tables.runs_in(group.id) if rows is None else rows
         runs = [run for run in runs if run.digest not in removed]
         codes, metric = self._codes(runs), metric_from_key(group.metric)
-        branches = self._branches([run.digest for run in runs])
+        branches, committed = (
+            self._notes([run.digest for run in runs], note) for note in ("branch", COMMITTED)
+        )
         for run in runs:
             code = codes[run.implementation, run.digest in self.added.runs]
             reading = Reading(
@@ -127,16 +130,17 @@ class Reader:
                 run.value,
                 run.low,
                 run.high,
+                committed=committed.get(run.digest),
             )
             if metric or run.status != "passed":
                 yield reading
             if self._further and run.status == "passed":
                 yield from self._further_of(reading)
 
-    def _branches(self, runs: list[str]) -> dict[str, str]:
+    def _notes(self, runs: list[str], note: str) -> dict[str, str]:
         return {
-            run: branch
-            for run, branch, receipt in self.snapshot.tables.branches_of(runs)
+            run: text
+            for run, text, receipt in self.snapshot.tables.notes_of(runs, note)
             if run in self.added.runs or receipt not in self.added.receipts
         }
 
@@ -174,7 +178,7 @@ class Reader:
     def of_cohort(self, key: str) -> Iterator[Reading]:
         """Every metric whose direction is known, and the further ones."""
         rows = rows_in_cohort(self.snapshot, key)
-        branches = self._branches([row.digest for row in rows])
+        branches = self._notes([row.digest for row in rows], "branch")
         for row in rows:
             if row.digest in self.snapshot.evidence.removed:
                 continue

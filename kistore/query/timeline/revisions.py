@@ -73,7 +73,7 @@ class Revisions:
         self._last: dict[Revision, str] = {}
         self._branches: dict[str, set[str]] = defaultdict(set)
         for reading in readings:
-            seen = reading.moment, reading.added
+            seen = reading.committed or reading.moment, reading.added
             self._first[reading.revision] = min(self._first.get(reading.revision, seen), seen)
             self._last[reading.revision] = max(self._last.get(reading.revision, ""), reading.moment)
             if reading.branch:
