@@ -183,6 +183,7 @@ class Store:
             importer = Importer(options_from(options), batch, self._progress)
             importer.code_commit = cache(partial(code_commit, store.repo))
             read_all(_flat(inputs), importer)
+            importer.tell_of_idle_flags()
             label_attachments(attached, batch)
             credit_source(batch, source, license, source_url, attribution)
             credit_project(batch, options.get("project"))

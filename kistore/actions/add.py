@@ -70,7 +70,7 @@ def add_batch(
             f"kept the earlier labels of {counted(plan.overruled, 'object')}; "
             "--relabel replaces them"
         )
-    for warning in warnings_for(store, batch, made):
+    for warning in warnings_for(store, batch, None if key else made):
         store.warn(warning)
     store.warn_if_on_no_branch(made)
     runs = batch.digests(kinds.RUN)
@@ -88,6 +88,7 @@ def add_batch(
         commit=made,
         placings=placings,
         summary=summary,
+        remarks=list(dict.fromkeys(batch.remarks)),
     )
 
 

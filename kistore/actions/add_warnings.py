@@ -7,18 +7,21 @@ import orjson
 from kistore.actions.open_store import OpenStore
 from kistore.formats.batch import Batch
 from kistore.manifests import kinds
-from kistore.manifests.canonical import short
-from kistore.manifests.labels import NOTICE_FIELDS
+from kistore.manifests.canonical import dig, short
+from kistore.manifests.labels import NOTICE_FIELDS, PROGRAM
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.measurement import STATED
 from kistore.text.words import counted
 
-_MOST_UNITS_NAMED = 5
+_MOST_UNITS_NAMED, _MOST_LOOKED_AT = 5, 500
 
 
 def warnings_for(store: OpenStore, batch: Batch, commit: str | None) -> Iterator[str | None]:
     yield from batch.warnings
     yield _about_direction(batch)
+    programs = {d: p for d, label in batch.labels.items() if (p := dig(label, "notes", PROGRAM))}
+    if commit and programs:
+        yield store.ask(lambda snapshot: _about_programs(snapshot, programs))
     if commit and (notices := _notices_in(batch)):
         yield store.ask(lambda snapshot: _about_notices(snapshot, notices))
 
@@ -34,6 +37,20 @@ def _about_direction(batch: Batch) -> str | None:
         "--direction lower or --direction higher; in a manifest, end the metric's name in "
         f"{' or '.join(STATED.values())}"
     )
+
+
+def _about_programs(snapshot: Snapshot, programs: dict[str, str]) -> str | None:
+    """One add keeps two programs' benchmarks of one name apart. Two adds cannot."""
+    for digest, program in list(programs.items())[:_MOST_LOOKED_AT]:
+        run = snapshot.tables.run(digest)
+        for other in snapshot.tables.runs_of([run.implementation]) if run else ():
+            theirs = dig(snapshot.label(other.digest), "notes", PROGRAM)
+            if run and other.grp == run.grp and theirs not in (None, program):
+                return (
+                    f"{program} and {theirs} have a benchmark of one name, and now share its "
+                    "history. If they differ, undo this and add both files in one command"
+                )
+    return None
 
 
 def _notices_in(batch: Batch) -> list[str]:

@@ -118,13 +118,13 @@ class Tables:
         )
         return list(map(EntryRow._make, rows))
 
-    def branches_of(self, runs: Iterable[str]) -> Iterator[tuple[str, str, str]]:
-        """Each run that is noted as measured on a branch, that branch, and the note's receipt."""
+    def notes_of(self, runs: Iterable[str], note: str) -> Iterator[tuple[str, str, str]]:
+        """Each run that has such a note, its text, and its receipt."""
         yield from self._db.execute(
-            "SELECT e.digest, json_extract(e.entry, '$.notes.branch') AS branch, r.digest "
+            "SELECT e.digest, json_extract(e.entry, '$.notes.' || ?) AS note, r.digest "
             "FROM entries e CROSS JOIN receipts r ON r.id = e.receipt "
-            f"WHERE e.digest {AMONG} AND branch NOT NULL",
-            (as_list(runs),),
+            f"WHERE e.digest {AMONG} AND note NOT NULL",
+            (note, as_list(runs)),
         )
 
     def labelled_among(self, digests: Iterable[str]) -> set[str]:

@@ -31,9 +31,7 @@ def add(
     context: typer.Context,
     paths: Paths,
     format: Annotated[Text, text_option("--format", "F", "Where it is not detected.")] = None,
-    by: Annotated[
-        Texts, text_option("--by", "PARAM", "Its values are rival implementations.")
-    ] = None,
+    by: Annotated[Texts, text_option("--by", "PARAM", "Its values are rivals; or: name.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and write nothing.")] = False,
     no_commit: Annotated[bool, typer.Option("--no-commit", help="Only stage the files.")] = False,
     relabel: Annotated[bool, typer.Option("--relabel", help="Replace earlier labels.")] = False,
@@ -55,8 +53,12 @@ def add(
     ] = None,
     name: Annotated[Text, text_option("--name", "NAME", "The benchmark's name.")] = None,
     parameters: Annotated[
-        Texts, text_option("--parameters", "A,B", "A Triton file's x columns.")
+        Texts, text_option("--parameters", "A,B", "A table's parameter columns.")
     ] = None,
+    value: Annotated[
+        Texts, text_option("--value", "COLUMN", "A table's ranked column; several are rivals.")
+    ] = None,
+    ignore: Annotated[Texts, text_option("--ignore", "A,B", "Columns to leave out.")] = None,
     implementation: Annotated[Text, text_option("--implementation", "NAME", "Its name.")] = None,
     baseline: Annotated[Text, text_option("--baseline", "NAME", "The one to compare with.")] = None,
     config: Annotated[Texts, text_option("--config", "K=V", "The kernel's configuration.")] = None,
@@ -73,6 +75,12 @@ def add(
     correct: Annotated[Switch, typer.Option("--correct/--incorrect", help="Its result.")] = None,
     max_error: Annotated[
         float | None, text_option("--max-error", "X", "Its largest error.")
+    ] = None,
+    precision: Annotated[Text, text_option("--precision", "DTYPE", "Such as fp32 or bf16.")] = None,
+    model: Annotated[Text, text_option("--model", "NAME", "The model that was served.")] = None,
+    gpus: Annotated[int | None, text_option("--gpus", "N", "How many served it.")] = None,
+    dataset: Annotated[
+        Text, text_option("--dataset", "NAME", "Where its prompts came from.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -136,8 +144,8 @@ def given_options(context: typer.Context) -> dict[str, Any]:
         for name, value in context.params.items()
         if name not in _NOT_OPTIONS and value not in (None, (), [])
     }
-    if "parameters" in given:
-        given["parameters"] = [name.strip() for name in ",".join(given["parameters"]).split(",")]
+    for name in given.keys() & {"parameters", "value", "ignore"}:
+        given[name] = [column.strip() for column in ",".join(given[name]).split(",")]
     if any("=" not in setting for setting in given.get("config", ())):
         raise UsageError("--config takes KEY=VALUE, as in --config BLOCK=128")
     if "config" in given:
@@ -147,6 +155,7 @@ def given_options(context: typer.Context) -> dict[str, Any]:
 
 def _render(screen: Screen, result: AddResult, verb: str) -> None:
     screen.paragraph(outcome(result, verb))
+    render_reading(screen, result)
     for placing in result.placings:
         _render_placing(screen, placing, result.placings)
     summary = result.summary
@@ -158,6 +167,11 @@ def _render(screen: Screen, result: AddResult, verb: str) -> None:
     if not summary.runs and len(result.added) <= _MOST_LISTED:
         screen.rows((noun(item.kind), item.digest) for item in result.added)
     render_leftovers(screen, result)
+
+
+def render_reading(screen: Screen, result: AddResult) -> None:
+    for remark in result.remarks[:_MOST_LISTED]:
+        screen.paragraph(remark)
 
 
 def render_leftovers(screen: Screen, result: AddResult) -> None:

@@ -54,6 +54,7 @@ class Batch:
         self.labels: dict[str, Json] = {}
         self.skipped: list[Skipped] = []
         self.warnings: list[str] = []
+        self.remarks: list[str] = []
         # The units of runs that rank by an assumed direction.
         self.undirected: set[str] = set()
         # The first place at which each digest is pointed at in each way.
@@ -126,11 +127,19 @@ class Batch:
         self.items |= later.items
         self.artifacts |= later.artifacts
         self.skipped += later.skipped
+        self.warnings += later.warnings
+        self.remarks += later.remarks
         self.undirected |= later.undirected
         for reference, origin in later.references.items():
             self.references.setdefault(reference, origin)
         for digest, label in later.labels.items():
             self._merge_label(digest, label)
+
+    def empty_twin(self) -> "Batch":
+        """For reading a share of the input apart, to be absorbed."""
+        twin = Batch()
+        twin.attached, twin.recipe = self.attached, self.recipe
+        return twin
 
     @classmethod
     def of(cls, batches: Iterable["Batch"]) -> "Batch":
@@ -138,7 +147,6 @@ class Batch:
         whole = cls()
         for batch in batches:
             whole.absorb(batch)
-            whole.warnings += batch.warnings
         whole.skipped = list(dict.fromkeys(whole.skipped))
         return whole
 

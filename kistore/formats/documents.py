@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from kistore.errors import InputError
 from kistore.formats.batch import Origin
 from kistore.formats.inputs import Input
+from kistore.formats.node import Node
 from kistore.manifests.limits import (
     MANIFEST_TOO_LARGE,
     MAX_MANIFEST_BYTES,
@@ -19,6 +21,7 @@ from kistore.manifests.limits import (
 Document = tuple[Any, Origin]
 
 _SPACE = re.compile(r"\s*")
+_PRINTF_NAN = re.compile(r'(?<=": )-?(?:nan|inf)(?=\s*[,}])')
 _OPENS_WITH_MANIFEST = re.compile(r'\s*\{\s*"(apiVersion|kind|metadata|spec)"')
 # No layout of a manifest within the limit, however generously indented, is this long.
 _HOPELESS = 16 * MAX_MANIFEST_BYTES
@@ -63,6 +66,12 @@ class _Decoder:
         return value, _after_space(text, end)
 
 
+def is_data(source: Input) -> bool:
+    """Whether its name or its start says that it is meant as JSON or YAML."""
+    suffixes = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+    return source.head.lstrip()[:1] in "{[" or source.suffix in suffixes
+
+
 def documents(source: Input) -> Iterator[Document]:
     if not source.head.strip() and not source.text().strip():
         raise source.refuse("is empty")
@@ -76,6 +85,13 @@ def documents(source: Input) -> Iterator[Document]:
     from kistore.formats.yaml_documents import yaml_documents
 
     return yaml_documents(source)
+
+
+def only_document(path: Path) -> Node:
+    """Of a file that belongs with the one that is being read."""
+    for document, origin in documents(Input(str(path), path)):
+        return Node(document, origin)
+    raise InputError(f"{path}: holds no document")
 
 
 def _json_documents(source: Input) -> Iterator[Document]:
@@ -129,9 +145,19 @@ def json_at(source: Input, text: str, start: int, origin: Origin | None = None) 
     try:
         return _Decoder().decode(text, start, origin or Origin(source.name))
     except json.JSONDecodeError as error:
+        # Old C++ writers print a float as printf does. Of one length, so that positions hold.
+        if (
+            _PRINTF_NAN.match(text, error.pos)
+            and (mended := _PRINTF_NAN.sub(_as_json, text)) != text
+        ):
+            return json_at(source, mended, start, origin)
         where = f"at line {error.lineno}, column {error.colno}"
         cause = "it ends too early" if error.pos >= len(text.rstrip()) else _cause(error)
         raise source.refuse(f"not valid JSON, {where}: {cause}") from None
+
+
+def _as_json(number: re.Match[str]) -> str:
+    return "NaN".rjust(len(number[0]))
 
 
 def _cause(error: json.JSONDecodeError) -> str:

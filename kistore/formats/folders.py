@@ -33,7 +33,7 @@ def inputs_in(folder: Path, batch: Batch) -> Iterator[Input]:
             source = Input(str(path), path)
             if path.is_file() and _took_from_store(source, path, batch):
                 found = True
-            elif path.is_file() and (source.suffix in _SUFFIXES or _is_saved_page(source)):
+            elif path.is_file() and (source.suffix in _SUFFIXES or _is_known_text(source)):
                 found = True
                 yield source
             else:
@@ -56,6 +56,15 @@ def _took_from_store(source: Input, path: Path, batch: Batch) -> bool:
         raise unreadable(path, error) from None
     batch.add_stored(place, content, Origin(source.name))
     return True
+
+
+def _is_known_text(source: Input) -> bool:
+    """Notes in Markdown may quote any table, so those are read only if they are named."""
+    from kistore.formats.registry import reader
+
+    readers = {".js": ("github-action-benchmark",), ".txt": ("go", "ncu"), ".log": ("go", "ncu")}
+    is_results = any(reader(name).matches(source) for name in readers.get(source.suffix, ()))
+    return is_results or _is_saved_page(source)
 
 
 def _is_saved_page(source: Input) -> bool:

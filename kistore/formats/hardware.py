@@ -19,6 +19,20 @@ _ACCELERATORS = (
     (r"mi3(00[ax]?|25x)", "amd", "gfx942"),
     (r"mi2[15]0x?", "amd", "gfx90a"),
 )
+# In GB, from NVIDIA's specifications. Of a card that is sold in two sizes, the commoner.
+_USUAL_MEMORY = {
+    8: "rtx (2070|2080|3060 ti|3070|4060)",
+    11: "rtx 2080 ti",
+    12: "rtx (3060(?! ti)|3080 ti|4070|5070)",
+    16: "gp100|t4|rtx (a4000|4080|5080)",
+    24: "l4|a10g?|a30|rtx (3090|4090|a5000)",
+    32: "gv100|rtx 5090",
+    48: "l40s?|a40|rtx (a6000|6000 ada)",
+    80: "h100 pcie",
+    94: "h100 nvl",
+    141: "h200",
+    180: "b200",
+}
 _VENDORS = {
     "nvidia": "nvidia|geforce|tesla|quadro",
     "amd": "amd|radeon|epyc|ryzen",
@@ -38,3 +52,14 @@ def describe(name: str) -> Json:
         if named in (None, vendor) and mentions(pattern):
             return {"vendor": vendor, "architecture": architecture}
     return {"vendor": named or "unknown", "architecture": "unknown"}
+
+
+def telling_memory(name: str, size: float) -> Json:
+    """As `hardware`, unless the name implies it. In whole GiB, since drivers hold back a little."""
+    words, gib = re.sub(r"[^a-z0-9]+", " ", name.lower()), size / 2**30
+    stated = [int(found) for found in re.findall(r"\b(\d{1,4}) ?gb\b", words)]
+    usual = stated or [
+        n for n, cards in _USUAL_MEMORY.items() if re.search(rf"\b({cards})\b", words)
+    ]
+    is_implied = any(0.88 * known <= gib <= 1.02 * known for known in usual)
+    return {"memoryBytes": round(gib) * 2**30} if 1 <= gib < 2**20 and not is_implied else {}

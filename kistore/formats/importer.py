@@ -1,17 +1,47 @@
 """What every reader is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from kistore.batches import in_parallel
+from kistore.errors import UsageError
 from kistore.formats.batch import Batch
-from kistore.formats.options import Options
-from kistore.progress import Progress
+from kistore.formats.options import Options, given_in, heeded
+from kistore.manifests import instants
+from kistore.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from kistore.formats.harness.checkout import Checkout
     from kistore.formats.harness.result import Result
-    from kistore.formats.harness.runs import Runs
+    from kistore.formats.harness.runs import Runs, Seen
+
+T = TypeVar("T")
+
+# The key in `known` of the files and folders that the user named.
+NAMED = "named"
+
+_RESULTS_A_SHARE = 1500
+# These act on any input, or say for themselves when they do not.
+_ALWAYS_HEEDED = {"format", "by", "baseline", "direction", "project", "timezone"}
+
+
+class _Share(NamedTuple):
+    """What a worker process hands back."""
+
+    batch: Batch
+    held: list["Result"]
+    seen: "Seen | None"
+    heeded: set[str]
+
+
+# Work that is under way, which a forked worker inherits and so need not be sent.
+_SHARED_OUT: dict[int, Callable[[int], _Share]] = {}
+
+
+def _work_on(number: int, start: int) -> _Share:
+    return _SHARED_OUT[number](start)
 
 
 class Importer:
@@ -23,18 +53,80 @@ class Importer:
     def __init__(
         self, options: Options, batch: Batch, progress: Progress, measured: "Checkout | None" = None
     ) -> None:
+        if given_in(options).get("observed_at") == "now":  # One time for all results.
+            options = replace(options, observed_at=instants.now())
+            heeded(options).clear()
         self.options, self.batch, self.progress, self.measured = options, batch, progress, measured
         # Of a commit that a harness took from its checkout, the one with that code.
         self.code_commit: Callable[[str], str] = str
+        # What a reader has learnt from other files, under a key of its own.
+        self.known: dict[object, Any] = {}
+        self._held: list[Result] = []
 
     def add(self, result: "Result") -> None:
-        self._runs.add(result)
+        """One whose name depends on the others waits for `finish`."""
+        if result.program or ("name" in self.options.by and "name" not in result.parameters):
+            self._held.append(result)
+        else:
+            self._runs.add(result)
+
+    def add_all(self, results: Sequence["Result"]) -> None:
+        self.share_out(results, lambda result, part: part.add(result), _RESULTS_A_SHARE)
+
+    def share_out(
+        self, items: Sequence[T], work: Callable[[T, "Importer"], None], size: int
+    ) -> None:
+        """As `work` on each item in turn, but on every core if there are many."""
+
+        def share(start: int) -> _Share:
+            part = Importer(self.options, self.batch.empty_twin(), no_progress, self.measured)
+            part.code_commit, part.known = self.code_commit, self.known
+            for item in items[start : start + size]:
+                work(item, part)
+            seen = part._runs.seen if "_runs" in vars(part) else None
+            return _Share(part.batch, part._held, seen, heeded(self.options))
+
+        if len(items) <= 2 * size:
+            for item in items:
+                work(item, self)
+            return
+        _SHARED_OUT[number := id(share)] = share
+        try:
+            jobs = ((number, start) for start in range(0, len(items), size))
+            for (_, start), done in in_parallel(_work_on, jobs):
+                self.progress("Reading", start, len(items))
+                self.batch.absorb(done.batch)
+                self._held += done.held
+                heeded(self.options).update(done.heeded)
+                if done.seen:
+                    self._runs.seen.absorb(done.seen)
+        finally:
+            del _SHARED_OUT[number]
 
     def finish(self) -> None:
+        if self._held:
+            from kistore.formats.harness.names import named_together
+
+            held, self._held = named_together(self._held, self.options), []
+            self.share_out(held, lambda result, part: part._runs.add(result), _RESULTS_A_SHARE)
         if self.options.by or self.options.baseline:
             self._runs.refuse_unmatched_flags()
         if self.options.direction:
             self._runs.warn_of_unused_direction()
+
+    def tell_of_idle_flags(self) -> None:
+        idle = given_in(self.options).keys() - heeded(self.options) - _ALWAYS_HEEDED
+        if "name" in idle and self.batch.items:
+            raise UsageError(
+                "--name would have no effect, as the input names its benchmarks. To rank them "
+                "against each other under that name, give --by name too"
+            )
+        if idle and self.batch.items:
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(idle))
+            self.batch.warnings.append(
+                f"{flags} changed nothing: what a file states wins, and this format may have no "
+                "use for it"
+            )
 
     @cached_property
     def _runs(self) -> "Runs":

@@ -24,6 +24,7 @@ _NOT_TEXT = {
     b"BZh9": "compressed with bzip2; decompress it, or use gzip or zstd",
 }
 _HEAD = 1 << 16
+_WINDOWS = "windows-1252"
 _TOO_LARGE = (
     f"one document or table is at most {MAX_DOCUMENT_BYTES // MIB} MiB; "
     "split it, or use JSON Lines for more"
@@ -121,6 +122,16 @@ class Input:
         self.refuse_if_too_large()
         with self._reader() as reader:
             return reader.read().lstrip("\ufeff")
+
+    @cached_property
+    def sheet(self) -> tuple[str, bool]:
+        """A table's text, and whether it is in the code page that Excel saves in on Windows."""
+        from bs4 import UnicodeDammit
+
+        self.refuse_if_too_large()
+        with self.binary() as stream:
+            found = UnicodeDammit(stream.read(), user_encodings=[self._encoding, _WINDOWS])
+        return (found.unicode_markup or "").lstrip("\ufeff"), found.original_encoding == _WINDOWS
 
     def lines(self) -> Iterator[str]:
         """For a file of any length."""

@@ -1,6 +1,6 @@
 """A value in another tool's JSON, read with a clear refusal wherever it is not as expected."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from kistore.errors import InputError
@@ -73,6 +73,13 @@ class Node:
             return datetime.fromisoformat(self.text().strip())
         except ValueError:
             raise self.refuse("a time like 2026-08-01T12:00:00Z") from None
+
+    def epoch_time(self) -> datetime:
+        """From milliseconds since 1970."""
+        try:
+            return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=self.number())
+        except (ValueError, OverflowError):
+            raise self.refuse("a time in milliseconds since 1970") from None
 
     def text_at(self, *path: str) -> str | None:
         return node.text() if (node := self.get(*path)) else None

@@ -19,6 +19,8 @@ class Options:
     by: Sequence[str] = ()
     name: str | None = None
     parameters: Sequence[str] = ()
+    value: Sequence[str] = ()
+    ignore: Sequence[str] = ()
     unit: str | None = None
     direction: Direction | None = None
     hardware: str | None = None
@@ -39,6 +41,51 @@ class Options:
     check: str | None = None
     correct: bool | None = None
     max_error: float | None = None
+    precision: str | None = None
+    model: str | None = None
+    gpus: int | None = None
+    dataset: str | None = None
+
+    def __getattribute__(self, name: str) -> Any:
+        """An option is read only where a file lacks the fact, so this tells which had effect."""
+        known = object.__getattribute__(self, "__dict__")
+        if name in known:
+            known.setdefault(_HEEDED, set()).add(name)
+        return object.__getattribute__(self, name)
+
+
+_HEEDED = "heeded options"
+
+
+def heeded(options: Options) -> set[str]:
+    found: set[str] = vars(options).setdefault(_HEEDED, set())
+    return found
+
+
+def given_in(options: Options) -> dict[str, Any]:
+    """Those that are set. Asking so does not count as heeding them."""
+    return {n: v for n, v in vars(options).items() if n != _HEEDED and v not in (None, (), [], {})}
+
+
+def as_flags(given: Mapping[str, Any]) -> list[str]:
+    """As the command line takes them."""
+    words = []
+    for name, value in given.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(
+                f"--{flag}" if value else "--incorrect" if name == "correct" else f"--no-{flag}"
+            )
+        elif isinstance(value, Mapping):
+            words += [word for key in value for word in (f"--{flag}", f"{key}={value[key]}")]
+        elif name == "by":
+            words += [word for item in value for word in ("--by", item)]
+        else:
+            words += [
+                f"--{flag}",
+                ",".join(value) if isinstance(value, list | tuple) else str(value),
+            ]
+    return words
 
 
 def options_from(given: Mapping[str, Any]) -> Options:
@@ -52,6 +99,6 @@ def options_from(given: Mapping[str, Any]) -> Options:
         # A blank is as from a shell variable that is not set.
         if value is None or (isinstance(value, str) and not value.strip()):
             continue
-        is_one_of_many = name in ("by", "parameters") and isinstance(value, str)
+        is_one_of_many = name in ("by", "parameters", "value", "ignore") and isinstance(value, str)
         values[name] = checked(name, [value] if is_one_of_many else value, types[name])
     return Options(**values)

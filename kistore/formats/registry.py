@@ -13,16 +13,23 @@ class Format(NamedTuple):
     harness   `matches(document)`, and `read_document(document: Node, importer)` for each
     document  `matches(document)` of the file's first, and `read(source: Input, importer)`
     table     `matches(source)` and `read(source, importer)`; so has `text`
+    either    those of `text`, where `matches` also takes a document
+    folder    `read_folder(path, importer)`; its `marker` is a file at some depth in the folder
 
     A folder with all the `subfolders` goes to its `read_folder(path, importer)`.
     """
 
-    shape: Literal["harness", "document", "table", "text"]
+    shape: Literal["harness", "document", "table", "text", "either", "folder"]
     subfolders: tuple[str, ...] = ()
+    marker: str = ""
 
 
 # In the order in which they are tried.
 FORMATS = {
+    "llama-bench": Format("harness"),
+    "jmh": Format("harness"),
+    "github-action-benchmark": Format("either"),
+    "flashinfer": Format("harness", ("traces", "definitions")),
     "manifests": Format("document"),
     "catalog": Format("document"),
     "google-benchmark": Format("harness"),
@@ -30,11 +37,20 @@ FORMATS = {
     "pytest-benchmark": Format("harness"),
     "hyperfine": Format("harness"),
     "pyperf": Format("harness"),
-    "flashinfer": Format("harness", ("traces", "definitions")),
     "kernelbench": Format("document", ("KernelBench", "results/timing")),
+    "kernelbench-eval": Format("document"),
+    "asv": Format("harness"),
+    "sglang": Format("harness"),
+    "vllm": Format("harness"),
+    "bmf": Format("harness"),
+    "criterion": Format("folder", marker="new/estimates.json"),
+    "markdown": Format("table"),
+    "cutlass": Format("table"),
     "liger": Format("table"),
     "csv": Format("table"),
     "triton": Format("table"),
+    "go": Format("text"),
+    "ncu": Format("text"),
     "page": Format("text"),
 }
 

@@ -4,37 +4,19 @@ import os
 import platform
 import re
 import shutil
-import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
 
 from kistore.errors import StoreError
 from kistore.formats.hardware import describe
+from kistore.formats.probes.amd import AMD_CHOICES, AMD_TOOLS, probe_amd
+from kistore.formats.probes.asking import UNKNOWN, Probed, output_of
+from kistore.formats.probes.nvidia import probe_nvidia
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, present
 from kistore.manifests.naming import slug, token
-
-UNKNOWN = "unknown"
-
-
-class Probed(NamedTuple):
-    """`notes` are the conditions of the moment, which belong to a run."""
-
-    spec: Json
-    notes: dict[str, str]
-
-
-def output_of(*command: str) -> str:
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise StoreError(f"{command[0]} failed: {error}") from None
-    if done.returncode:
-        said = (done.stderr + done.stdout).strip().partition("\n")[0]
-        raise StoreError(f"{command[0]} failed: {said or 'it gave no reason'}")
-    return done.stdout
 
 
 def probe_cpu() -> Probed:
@@ -54,132 +36,20 @@ def probe_cpu() -> Probed:
     return Probed({"hardware": hardware, "software": {"operatingSystem": platform.system()}}, {})
 
 
-LOCKED_CLOCKS = "KISTORE_LOCKED_CLOCKS"
+def gpu_probe() -> Callable[[], Probed] | None:
+    """For the kind of GPU that this machine has, unless it is hidden from programs."""
 
-_REQUIRED = ("index", "uuid", "name", "memory.total", "driver_version")
-_OPTIONAL = (
-    "compute_cap",
-    "power.limit",
-    "mig.mode.current",
-    "clocks.applications.graphics",
-    "clocks.default_applications.graphics",
-)
-_DRIFTING = {
-    "clocks.sm": "sm_clock_mhz",
-    "clocks.mem": "memory_clock_mhz",
-    "clocks_throttle_reasons.active": "throttle_reasons",
-    "utilization.gpu": "gpu_utilization_percent",
-    "temperature.gpu": "gpu_temperature_c",
-}
+    def is_hidden(*variables: str) -> bool:
+        firsts = (os.environ.get(name, "0").split(",")[0].strip().lower() for name in variables)
+        return any(first in ("", "-1", "nodevfiles", "none", "void") for first in firsts)
 
-
-def probe_gpu() -> Probed:
-    gpu, profile = _visible(_gpus())
-    if "name" not in gpu:
-        raise StoreError("nvidia-smi does not name this GPU: name it with --hardware")
-    hardware = describe(gpu["name"]) | {"vendor": "nvidia", "product": gpu["name"]}
-    if re.fullmatch(r"\d+\.\d", gpu.get("compute_cap", "")):
-        hardware["architecture"] = f"sm_{gpu['compute_cap'].replace('.', '')}"
-    memory, power = (_positive(gpu.get(field)) for field in ("memory.total", "power.limit"))
-    hardware |= present(
-        memoryBytes=memory and int(memory) << 20, formFactor=profile and f"MIG {profile}"
-    )
-    clock, usual = (gpu.get(f"clocks.{kind}applications.graphics") for kind in ("", "default_"))
-    locked = os.environ.get(LOCKED_CLOCKS) or (clock if clock != usual else None)
-    unread = [name for name, value in (("memory", memory), ("power cap", power)) if value is None]
-    variables = present(**{LOCKED_CLOCKS: locked}, KISTORE_UNKNOWN=", ".join(unread) or None)
-    settings = present(
-        powerLimitWatts=power,
-        clocksLocked=bool(locked) or None,
-        environmentVariables=variables or None,
-    )
-    software = {"driver": gpu.get("driver_version", UNKNOWN), "cudaToolkit": _cuda_version()}
-    notes = {note: gpu[field] for field, note in _DRIFTING.items() if field in gpu}
-    return Probed({"hardware": hardware, "software": software, "settings": settings}, notes)
-
-
-def _query(fields: tuple[str, ...]) -> list[dict[str, str]]:
-    """Each GPU's values, without those that it does not report."""
-    text = output_of(
-        "nvidia-smi", f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits"
-    )
-    rows = [
-        [cell.strip() for cell in line.split(",")] for line in text.splitlines() if line.strip()
-    ]
-    if not rows or any(len(row) != len(fields) for row in rows):
-        raise StoreError("nvidia-smi failed: its answer is not a table of GPUs")
-    return [
-        {field: cell for field, cell in zip(fields, row, strict=True) if _is_reported(cell)}
-        for row in rows
-    ]
-
-
-def _is_reported(cell: str) -> bool:
-    return cell not in ("", "N/A") and not cell.startswith("[")  # As in [Not Supported].
-
-
-def _gpus() -> list[dict[str, str]]:
-    with suppress(StoreError):
-        return _query((*_REQUIRED, *_OPTIONAL, *_DRIFTING))
-    # A driver refuses the whole query for one field that it does not know.
-    try:
-        gpus = _query(_REQUIRED)
-    except StoreError as error:
-        advice = "name the hardware with --hardware, or set CUDA_VISIBLE_DEVICES= for the CPU"
-        raise StoreError(f"{error}; {advice}") from None
-    for field in (*_OPTIONAL, *_DRIFTING):
-        with suppress(StoreError):
-            for gpu, more in zip(gpus, _query((field,)), strict=False):
-                gpu |= more
-    return gpus
-
-
-def _visible(gpus: list[dict[str, str]]) -> tuple[dict[str, str], str | None]:
-    """The GPU that CUDA uses first, and its MIG profile."""
-    wanted = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
-    instances, parent = [], ""
-    if any(gpu.get("mig.mode.current") == "Enabled" for gpu in gpus):
-        for line in output_of("nvidia-smi", "-L").splitlines():
-            if found := re.match(r"GPU (\d+):", line):
-                parent = found[1]
-            elif found := re.match(r"\s+MIG (\S+).*UUID: ([^)]+)", line):
-                instances.append((parent, found[1], found[2]))
-    is_mixed = len({gpu.get("name") for gpu in gpus}) > 1
-    if wanted.isdecimal() and is_mixed and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
-        raise StoreError(
-            "this machine has different GPUs, and CUDA numbers them otherwise than nvidia-smi: "
-            "set CUDA_DEVICE_ORDER=PCI_BUS_ID, or put a UUID in CUDA_VISIBLE_DEVICES"
-        )
-    for gpu in gpus:
-        own = [(profile, uuid) for index, profile, uuid in instances if index == gpu.get("index")]
-        if wanted == gpu.get("index") or gpu.get("uuid", "").startswith(wanted):
-            is_split = gpu.get("mig.mode.current") == "Enabled"
-            return gpu, (own[0][0] if own else UNKNOWN) if is_split else None
-        if named := [profile for profile, uuid in own if uuid.startswith(wanted)]:
-            return gpu, named[0]
-    raise StoreError(f"CUDA_VISIBLE_DEVICES names {wanted}, which nvidia-smi does not list")
-
-
-def _positive(text: str | None) -> float | None:
-    return float(text) or None if text and re.fullmatch(r"\d+(\.\d+)?", text) else None
-
-
-def _cuda_version() -> str:
-    """The one that PyTorch was built with; else the compiler's; else the driver's."""
-    with suppress(metadata.PackageNotFoundError, OSError):
-        source = Path(str(metadata.distribution("torch").locate_file("torch/version.py")))
-        if found := re.search(r"""^cuda\b.*= ['"]([\d.]+)""", source.read_text(), re.MULTILINE):
-            return found[1]
-    for command in (("nvcc", "--version"), ("nvidia-smi",)):
-        with suppress(StoreError):
-            if found := re.search(r"(?:release|CUDA Version:) +([\d.]+)", output_of(*command)):
-                return found[1]
-    return UNKNOWN
+    if shutil.which("nvidia-smi") and not is_hidden("CUDA_VISIBLE_DEVICES"):
+        return probe_nvidia
+    return probe_amd if any(map(shutil.which, AMD_TOOLS)) and not is_hidden(*AMD_CHOICES) else None
 
 
 def probe() -> Probed:
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1")
-    found = probe_gpu() if shutil.which("nvidia-smi") and not hidden else probe_cpu()
+    found = (gpu_probe() or probe_cpu)()
     found.spec["software"] |= _frameworks()
     return Probed(found.spec, found.notes | {"load_average": f"{os.getloadavg()[0]:.2f}"})
 

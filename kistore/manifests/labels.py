@@ -9,6 +9,8 @@ METADATA_FIELDS = ("name", "title", "description", "labels", "authors", "sourceR
 NOTICE_FIELDS = ("retraction", "supersededBy")
 # The note that holds the rank which a saved page gave its run.
 RANK_AT_SOURCE = "rank_at_source"
+# The notes that name the executable which held a benchmark, and say when its commit was made.
+PROGRAM, COMMITTED = "program", "committed_at"
 # The note by which a pack, which holds labels without their history, tells of a relabel.
 RELABELLED = "relabelled"
 

@@ -29,7 +29,10 @@ class RunSummary:
 
 @dataclass(frozen=True)
 class AddResult:
-    """`missing_parts` is `missing` with the kind expected. `placings` is empty for many runs."""
+    """`missing_parts` is `missing` with the kind expected. `placings` is empty for many runs.
+
+    `remarks` say how a table's columns were read, or give a format's own figure.
+    """
 
     added: list[ObjectId]
     existing: list[ObjectId]
@@ -40,6 +43,7 @@ class AddResult:
     commit: str | None
     placings: list[Placing]
     summary: RunSummary
+    remarks: list[str]
 
 
 @dataclass(frozen=True)

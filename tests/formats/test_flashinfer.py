@@ -59,7 +59,7 @@ def test_a_trace_has_the_same_digests_in_its_folder(store):
     write({"name": "norm_h64"}, name="set/definitions/norm.json")
     assert Store.digest("set") == Store.digest(path)
     skipped = [skip.item for skip in store.add("set").skipped]
-    assert skipped == ["set/definitions", "set/traces/empty.jsonl"]
+    assert skipped == ["set/traces/empty.jsonl"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from kistore.formats.batch import Batch, Origin
 from kistore.formats.hardware import describe
 from kistore.formats.harness import specs
 from kistore.formats.harness.result import Machine, Result
-from kistore.formats.options import Options
+from kistore.formats.options import Options, given_in
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, hex_of, present
 from kistore.manifests.naming import (
@@ -21,7 +21,7 @@ from kistore.manifests.naming import (
 )
 
 if TYPE_CHECKING:
-    from kistore.formats.this_machine import Probed
+    from kistore.formats.probes.asking import Probed
 
 _HERE = "here"
 
@@ -59,8 +59,10 @@ class Parts:
     def operation_and_workload(self, result: Result) -> tuple[str, str]:
         by = self._options.by
         parameters = {name: value for name, value in result.parameters.items() if name not in by}
-        if (key := repr((result.name, parameters))) not in self._cases:
-            self._cases[key] = self._add_case(specs.case_of(result.name, parameters), result.origin)
+        if (
+            key := repr((result.name, parameters, result.scalars, result.defined))
+        ) not in self._cases:
+            self._cases[key] = self._add_case(specs.case_of(result.name, parameters), result)
         return self._cases[key]
 
     def implementation(self, contender: Contender, operation: str, origin: Origin) -> str:
@@ -88,23 +90,45 @@ class Parts:
         """What drifts in the environment, and so is noted on the run."""
         return self._here.notes if self._is_here(result.machine) else {}
 
-    def _add_case(self, case: specs.Case, origin: Origin) -> tuple[str, str]:
-        name, title = slug(case.title), fitted(case.title, 200)
+    def _add_case(self, case: specs.Case, result: Result) -> tuple[str, str]:
+        name, title, defined = slug(case.title), fitted(case.title, 200), result.defined
         aliases = [fitted(case.name, 200)] if case.name != name else None
-        label = present(name=name, title=title, aliases=aliases)
-        operation = self._add(kinds.OPERATION, specs.operation_spec(case), origin, label)
+        label = present(name=name, title=title, aliases=aliases) | (
+            defined.label if defined else {}
+        )
+        spec = defined.spec if defined else specs.operation_spec(case)
+        operation = self._add(kinds.OPERATION, spec, result.origin, label)
         spec, label = specs.workload_spec(case, operation), {} if case.axes else {"title": title}
-        return operation, self._add(kinds.WORKLOAD, spec, origin, label)
+        spec |= present(tensors=defined and defined.tensors, scalars=result.scalars or None)
+        return operation, self._add(kinds.WORKLOAD, spec, result.origin, label)
 
     def _environment_spec(self, machine: Machine) -> Json:
         if self._is_here(machine):
-            return self._here.spec | {"software": self._here.spec["software"] | machine.software}
+            spec = self._here.spec | {"software": self._here.spec["software"] | machine.software}
+            if not machine.product:
+                return spec
+            # The file's processor stays in, since the code may have run on that after all.
+            settings = spec.get("settings", {})
+            variables = settings.get("environmentVariables", {}) | {
+                "KISTORE_CPU": fitted(machine.product, 200)
+            }
+            return spec | {"settings": settings | {"environmentVariables": variables}}
         product = " ".join((machine.product or self._options.hardware or "").split())
         hardware = describe(product) | {"product": fitted(product, 200)} | machine.hardware
         return {"hardware": hardware, "software": machine.software}
 
     def _is_here(self, machine: Machine) -> bool:
-        return not machine.product and self._options.hardware == _HERE
+        if machine.product and not (machine.is_cpu and self._may_add_gpu):
+            return False
+        return self._options.hardware == _HERE
+
+    @cached_property
+    def _may_add_gpu(self) -> bool:
+        if given_in(self._options).get("hardware") != _HERE:
+            return False
+        from kistore.formats.this_machine import gpu_probe
+
+        return gpu_probe() is not None
 
     @cached_property
     def _here(self) -> "Probed":

@@ -9,6 +9,13 @@ from typing import Any, NamedTuple
 from kistore.formats.batch import Origin
 from kistore.formats.node import Node
 from kistore.manifests.canonical import Json
+from kistore.manifests.units import Direction
+
+_SYSTEMS = {
+    **dict.fromkeys(("windows", "win"), "Windows"),
+    **dict.fromkeys(("darwin", "macos"), "Darwin"),
+    **{name.lower(): name for name in ("FreeBSD", "OpenBSD", "NetBSD", "Android", "SunOS", "AIX")},
+}
 
 
 class Harness(NamedTuple):
@@ -22,12 +29,22 @@ class Harness(NamedTuple):
 class Machine(NamedTuple):
     """All of it is in the environment's digest. Vendor and architecture are looked up if absent.
 
-    `hardware` and `software` take further fields of those parts of an environment.
+    `hardware` and `software` take further fields of those parts of an environment. `is_cpu` if the
+    harness tells only of the processor, whatever else the code ran on.
     """
 
     product: str | None = None
     hardware: Json = {}  # noqa: RUF012
     software: Json = {}  # noqa: RUF012
+    is_cpu: bool = False
+
+
+def system(name: str | None, cpu: str | None) -> Json:
+    """As `software`. Linux, and macOS on Apple's own chips, go without saying."""
+    word = re.match(r"[a-z]*", (name or "").lower())
+    known = _SYSTEMS.get(word[0] if word else "")
+    is_implied = known == "Darwin" and (cpu or "").startswith("Apple")
+    return {"operatingSystem": known} if known and not is_implied else {}
 
 
 def cpus(count: float | None) -> Json:
@@ -49,6 +66,14 @@ def statistics_in(summary: Node) -> dict[str, float]:
     return {"mean": summary["mean"].number()} | others
 
 
+class Defined(NamedTuple):
+    """An operation that a format spells out: its spec and label, and a workload's tensors."""
+
+    spec: Json
+    label: Json
+    tensors: Json
+
+
 class Extra(NamedTuple):
     """A further measurement. Names and units may be any text."""
 
@@ -65,6 +90,7 @@ class Result:
     `statistics` has mean, median, minimum, maximum, std or others, and `statistic` names the
     primary one; what is absent is computed from `samples`. `metric` follows from the unit if
     None. A naive `observed_at` is a time with no zone. `notes` stay outside every digest.
+    `scalars` tell apart workloads with equal axes. `program` is the executable that held it.
     """
 
     origin: Origin
@@ -90,6 +116,10 @@ class Result:
     is_edited: bool | None = None
     branch: str | None = None
     notes: dict[str, str] = field(default_factory=dict)
+    direction: Direction | None = None
+    scalars: Json = field(default_factory=dict)
+    defined: Defined | None = None
+    program: str | None = None
 
     def __str__(self) -> str:
         return f"{self.origin} ({self.name})"

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from kistore.errors import InputError, suggestion
 from kistore.formats.batch import Batch, Origin
@@ -14,6 +15,7 @@ from kistore.formats.harness.times import in_zone, parse_time
 from kistore.formats.options import Options
 from kistore.manifests import instants, kinds
 from kistore.manifests.canonical import Json, digest_of, present
+from kistore.manifests.labels import PROGRAM
 from kistore.manifests.limits import MAX_ARTIFACT_BYTES
 from kistore.manifests.naming import fitted, token
 from kistore.manifests.units import stored_unit
@@ -24,21 +26,32 @@ _WORDS_FOR_IMPLEMENTATION = ("provider", "implementation", "command")
 REPEATED = "it is the same as an earlier result"
 
 
+class Seen(NamedTuple):
+    """What the results had, for telling a flag that matched nothing."""
+
+    parameters: set[str]
+    implementations: set[str]
+    metrics: set[Metric]
+
+    def absorb(self, other: "Seen") -> None:
+        self.parameters.update(other.parameters)
+        self.implementations.update(other.implementations)
+        self.metrics.update(other.metrics)
+
+
 class Runs:
     def __init__(self, options: Options, batch: Batch, checkout: Checkout | None) -> None:
         self._options, self._batch, self._known_checkout = options, batch, checkout
         self._parts = Parts(options, batch)
-        self._seen_parameters: set[str] = set()
-        self._seen_implementations: set[str] = set()
-        self._seen_metrics: set[Metric] = set()
+        self.seen = Seen(set(), set(), set())
 
     def add(self, result: Result) -> None:
         self._refuse_unstated(result)
         if (spec := self._measured(result)) is None:
             return
         parts, contender = self._parts, self._contender(result)
-        self._seen_parameters.update(result.parameters)
-        self._seen_implementations.add(contender.name)
+        self.seen.parameters.update(result.parameters)
+        self.seen.implementations.add(contender.name)
         operation, workload = parts.operation_and_workload(result)
         spec |= self._verdict(result) | {
             "workloadDigest": workload,
@@ -56,16 +69,16 @@ class Runs:
 
     def refuse_unmatched_flags(self) -> None:
         """A flag that matched nothing is a misspelling, and would leave the ranking wrong."""
-        has_rivals = len(self._seen_implementations) > 1
+        has_rivals = len(self.seen.implementations) > 1
         for name in self._options.by:
             if not (has_rivals and name in _WORDS_FOR_IMPLEMENTATION):
-                _refuse_unseen("--by", "parameter", name, self._seen_parameters)
+                _refuse_unseen("--by", "parameter", name, self.seen.parameters)
         if baseline := self._options.baseline:
-            _refuse_unseen("--baseline", "implementation", baseline, self._seen_implementations)
+            _refuse_unseen("--baseline", "implementation", baseline, self.seen.implementations)
 
     def warn_of_unused_direction(self) -> None:
         wanted = self._options.direction
-        if wanted and not any(metric.direction == wanted for metric in self._seen_metrics):
+        if wanted and not any(metric.direction == wanted for metric in self.seen.metrics):
             self._batch.warnings.append(
                 f"--direction {wanted} changed nothing: it applies only to a harness's results in "
                 "a unit whose direction is unknown. To overrule a unit, end the metric in "
@@ -90,13 +103,13 @@ class Runs:
             if not (unit := result.unit or self._options.unit):
                 return {}
             converted = stored_unit(unit)
-            measures = measures_of(result, converted, self._options.direction)
+            measures = measures_of(result, converted, result.direction or self._options.direction)
         except Unmeasured as error:
             if result.status != "passed":
                 return {}
             self._batch.skip(result, str(error))
             return None
-        self._seen_metrics.add(measures.metric)
+        self.seen.metrics.add(measures.metric)
         for dropped in measures.dropped:
             self._batch.skip(
                 f"{result}: {dropped}", "not a finite number; the rest of it is stored"
@@ -114,8 +127,9 @@ class Runs:
 
     def _verdict(self, result: Result) -> Json:
         options, status, correctness = self._options, result.status, result.correctness
-        is_checked = options.check or options.correct is not None or options.max_error is not None
-        if correctness is None and is_checked:
+        if correctness is None and (
+            options.check or options.correct is not None or options.max_error is not None
+        ):
             if options.correct is None:
                 raise Origin("--check").refuse("say how it came out: --correct or --incorrect")
             comparator = token(options.check or "unspecified")
@@ -152,6 +166,8 @@ class Runs:
         notes = result.notes | self._parts.conditions(result)
         if result.observed_at and not (result.observed_at.tzinfo or self._options.timezone):
             notes["time_zone"] = "not stated; read as UTC"
+        if result.program:
+            notes[PROGRAM] = result.program
         if branch := result.branch or self._options.branch or self._checkout.branch:
             notes["branch"] = branch
         return {token(key): fitted(str(text), 500) for key, text in notes.items()}
@@ -163,7 +179,6 @@ class Runs:
 
     @cached_property
     def _given_time(self) -> datetime:
-        """Kept, so that "now" is one time for all results."""
         return parse_time(self._options.observed_at or "", self._options.timezone)
 
 

@@ -4,6 +4,8 @@ from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
 from kistore.errors import InputError
+from kistore.manifests import instants
+from kistore.manifests.labels import COMMITTED
 
 
 def parse_time(text: str, zone: str | None) -> datetime:
@@ -17,6 +19,11 @@ def parse_time(text: str, zone: str | None) -> datetime:
         raise InputError(
             f'--observed-at: "{text}" is not a time like 2026-08-01T12:00:00Z'
         ) from None
+
+
+def commit_note(time: datetime) -> dict[str, str]:
+    """A history is often measured newest first, so its commits' own dates give their order."""
+    return {COMMITTED: instants.moment(instants.spell(in_zone(time, None)))}
 
 
 def in_zone(time: datetime, zone: str | None) -> datetime:

@@ -9,17 +9,15 @@ from kistore.formats.harness.result import Harness, Machine, Result
 from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.formats.tables.cells import Cell, Row, Table, column_key
-from kistore.formats.tables.header import has_columns, header_of
+from kistore.formats.tables.columns import column_of
+from kistore.formats.tables.header import has_columns, header_of, is_own_header
 from kistore.formats.tables.numbers import Numbers
 from kistore.formats.tables.parsing import read_table
 from kistore.manifests.models.run import BenchmarkRun
 from kistore.manifests.schema_error import quoted
 
 _IS_HEADER = has_columns("name", "value")
-_LACKING = (
-    'has no header row with the columns "name" and "value"; add one, '
-    "or give --format triton if each column is a series from Triton's perf_report"
-)
+_LACKING = "has no header row with results below it; add one that names each column"
 _ROLES = {
     "name": ("name",),
     "value": ("value",),
@@ -48,8 +46,22 @@ def matches(source: Input) -> bool:
 
 
 def read(source: Input, importer: Importer) -> None:
-    table = read_table(source, importer.batch, _IS_HEADER, _LACKING)
-    sheet = _Sheet(table, importer.options.by)
+    is_header = _IS_HEADER if matches(source) else is_own_header
+    read_rows(read_table(source, importer.batch, is_header, _LACKING), source, importer)
+
+
+def read_rows(table: Table, source: Input, importer: Importer) -> None:
+    if importer.options.value or not _IS_HEADER(table.header, []):
+        from kistore.formats.readers.own_table import read_own
+
+        read_own(table, source, importer)
+        return
+    sheet = _Sheet(table, importer.options.by, importer.options.ignore)
+    if measured := sheet.measured_parameters(table):
+        importer.batch.warnings.append(
+            f"{source.name}: {', '.join(measured)} looks measured, but was read as a parameter, "
+            "which keeps runs apart. If so, `kistore undo`, and add it with --value value"
+        )
     found: dict[str, tuple[Result, list[float]]] = {}
     for row in table.rows:
         result, value = sheet.result(row), sheet.cell(row, "value")
@@ -63,7 +75,7 @@ def read(source: Input, importer: Importer) -> None:
             importer.batch.skip(row.origin, f"its value, {quoted(value.text)}, is no measurement")
     for result, samples in found.values():
         result.samples = samples
-        importer.add(result)
+    importer.add_all([result for result, _ in found.values()])
 
 
 def _identity(result: Result) -> str:
@@ -73,7 +85,7 @@ def _identity(result: Result) -> str:
 
 
 class _Sheet:
-    def __init__(self, table: Table, by: Sequence[str]) -> None:
+    def __init__(self, table: Table, by: Sequence[str], ignored: Sequence[str]) -> None:
         chosen = {column_key(name): name for name in by}
         self._roles = {
             role: table.find(*(name for name in names if role == "value" or name not in chosen))
@@ -84,9 +96,20 @@ class _Sheet:
         self._parameters = {
             table.header[at] if keys.count(key) > 1 else chosen.get(key, key): at
             for at, key in enumerate(keys)
-            if at not in self._roles.values()
+            if at not in self._roles.values() and key not in map(column_key, ignored)
         }
         self.numbers = Numbers(table, (self.cell(row, "value") for row in table.rows))
+
+    def measured_parameters(self, table: Table) -> list[str]:
+        columns = (
+            column_of(at, table.header[at], table.column(at)[:100])
+            for at in self._parameters.values()
+        )
+        return [
+            c.header
+            for c in columns
+            if c.is_result or (c.is_numeric and not c.is_whole and not c.heading.is_of_a_setting)
+        ]
 
     def cell(self, row: Row, role: str) -> Cell:
         at = self._roles[role]

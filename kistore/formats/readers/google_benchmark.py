@@ -7,6 +7,7 @@ from statistics import mean
 from typing import Any
 
 from kistore.errors import InputError
+from kistore.formats.harness.names import number_repeats
 from kistore.formats.harness.result import Extra, Harness, Result
 from kistore.formats.importer import Importer
 from kistore.formats.node import Node
@@ -31,7 +32,7 @@ _COUNTER_UNITS = {
     "net_heap_growth": "bytes",
     "allocs_per_iter": "count",
 }
-_LABELLED = re.compile(r"([^:<(]+):(?!:)(.*)", re.DOTALL)
+_LABELLED = re.compile(r"([^:<(]+(?:\([^:<()]*\)[^:<(]*)*):(?!:)(.*)", re.DOTALL)
 _OLD_DATE = re.compile(r"(\d{4})/(\d\d)/(\d\d)-")
 
 
@@ -58,11 +59,14 @@ def read_document(document: Node, importer: Importer) -> None:
     rows = document["benchmarks"].items()
     if not rows:
         importer.batch.skip(document.origin, "it lists no benchmarks")
+    results = []
     for benchmark in _benchmarks(rows, importer):
         if benchmark.repetitions or "mean" in benchmark.aggregates:
-            importer.add(_result(benchmark, document["context"], importer))
+            results.append(_result(benchmark, document["context"], importer))
         else:
             importer.batch.skip(benchmark.name, "it has neither repetitions nor a mean")
+    number_repeats(results, importer.batch)
+    importer.add_all(results)
 
 
 def _benchmarks(rows: list[Node], importer: Importer) -> list[_Benchmark]:
@@ -158,13 +162,24 @@ def _result(benchmark: _Benchmark, context: Node, importer: Importer) -> Result:
         commit=context.text_at("git_commit") or context.text_at("commit"),
         branch=context.text_at("git_branch") or context.text_at("branch"),
         notes=_notes(context, first),
+        program=re.split(r"[/\\]", context.text_at("executable") or "")[-1] or None,
     )
     if failed := [row for row in benchmark.rows if _is_set(row, "error_occurred")]:
         result.status = "runtime_error"
         result.notes["error"] = failed[0].text_at("error_message") or "no message given"
     else:
         _measure(result, benchmark)
+        _undo_division(result, first.number_at("threads") or 1, context)
     return result
+
+
+def _undo_division(result: Result, threads: float, context: Node) -> None:
+    """Before 1.9.0, real_time was divided by the threads. Before 1.8.4, no version is stated."""
+    stated = re.match(r"v?(\d{1,9})\.(\d{1,9})", context.text_at("library_version") or "1.0")
+    if threads > 1 and stated and (0, 0) < (int(stated[1]), int(stated[2])) < (1, 9):
+        result.samples = [sample * threads for sample in result.samples]
+        result.statistics = {name: value * threads for name, value in result.statistics.items()}
+        result.notes["real_time"] = "multiplied by the threads, as Google Benchmark 1.9 reports it"
 
 
 def _unit(benchmark: _Benchmark) -> str | None:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
+from kistore.formats.harness.names import number_repeats
 from kistore.formats.harness.result import Extra, Harness, Result, statistics_in
 from kistore.formats.importer import Importer
 from kistore.formats.node import Node
@@ -46,13 +47,16 @@ def read_document(document: Node, importer: Importer) -> None:
     if not entries:
         importer.batch.skip(document.origin, "it lists no commands")
     commands = [_command(entry) for entry in entries]
+    results = []
     for entry, command, template in zip(entries, commands, _templates(commands), strict=True):
         result = _described(entry, command, template, importer)
         if version:
             _measure_v2(result, entry, document)
         else:
             _measure_v1(result, entry)
-        importer.add(result)
+        results.append(result)
+    number_repeats(results, importer.batch)
+    importer.add_all(results)
 
 
 def _command(entry: Node) -> _Command:

@@ -98,7 +98,8 @@ def read_document(document: Any, origin: Origin, batch: Batch) -> None:
         fields = ", ".join(quoted(field) for field in list(document)[:5]) or "no fields"
         raise origin.refuse(
             f"not a manifest (apiVersion, kind, spec), a bundle (run, protocol, environment) "
-            f"or another format that kistore knows: it has {fields}"
+            f"or another format that kistore knows: it has {fields}. To get results in, write "
+            "a CSV with the columns name, value and unit"
         )
 
 

@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+from kistore.formats.hardware import telling_memory
 from kistore.formats.harness.result import Extra, Harness, Machine, Result
 from kistore.formats.importer import Importer
 from kistore.formats.node import Node
+from kistore.manifests.canonical import Json
 
 # By preference: the measurement, its clock, and the timer behind that clock.
 _MODES = (
@@ -121,10 +123,11 @@ def _machine(state: Node, devices: dict[float, Node]) -> Machine:
         return Machine()
     if (device := devices.get(index.number())) is None:
         raise index.refuse("the id of one of the file's devices")
-    hardware = {"vendor": "nvidia"}
+    name, size = device["name"].text(), device.number_at("global_memory_size") or 0
+    hardware: Json = {"vendor": "nvidia"} | telling_memory(name, size)
     if version := device.number_at("sm_version"):
         hardware["architecture"] = f"sm_{version // 10:.0f}"
-    return Machine(device["name"].text(), hardware)
+    return Machine(name, hardware)
 
 
 def _measure(result: Result, summaries: dict[str, Node], mode: str, clock: str) -> None:

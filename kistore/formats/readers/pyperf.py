@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kistore.formats.harness.result import Harness, Machine, Result, cpus, interpreter
+from kistore.formats.harness.result import Harness, Machine, Result, cpus, interpreter, system
 from kistore.formats.importer import Importer
 from kistore.formats.node import Node
 from kistore.manifests.canonical import Json
@@ -72,6 +72,9 @@ def _described(benchmark: Node, metadata: Node) -> Result:
     # The clock's resolution follows its name, and varies between machines of one type.
     timer = (metadata.text_at("timer") or "unknown").partition(",")[0]
     code = {ours: metadata.text_at(key) for key, ours in _CODE.items()}
+    if metadata.text_at("name") == "command":  # As is every `pyperf command`.
+        code["command"] = metadata.text_at("command")
+    cpu = metadata.text_at("cpu_model_name")
     python = metadata.text_at("python_implementation"), metadata.text_at("python_version")
     return Result(
         benchmark.origin,
@@ -81,9 +84,10 @@ def _described(benchmark: Node, metadata: Node) -> Result:
         unit=_UNITS[unit],
         statistic="mean",
         machine=Machine(
-            metadata.text_at("cpu_model_name"),
+            cpu,
             cpus(metadata.number_at("cpu_count")),
-            software=interpreter(*python),
+            software=interpreter(*python) | system(metadata.text_at("platform"), cpu),
+            is_cpu=True,
         ),
         language="python",
         commit=metadata.text_at("commit_id"),

@@ -14,6 +14,7 @@ from kistore.formats.harness.result import (
     cpus,
     interpreter,
     statistics_in,
+    system,
 )
 from kistore.formats.importer import Importer
 from kistore.formats.node import Node
@@ -170,11 +171,10 @@ def _harness(entry: Node) -> Harness:
 
 
 def _machine(info: Node) -> Machine:
-    return Machine(
-        _stated(info, "cpu", "brand_raw") or _stated(info, "cpu", "brand"),
-        hardware=cpus(info.number_at("cpu", "count")),
-        software=interpreter(info.text_at("python_implementation"), info.text_at("python_version")),
-    )
+    cpu = _stated(info, "cpu", "brand_raw") or _stated(info, "cpu", "brand")
+    python = interpreter(info.text_at("python_implementation"), info.text_at("python_version"))
+    software = python | system(info.text_at("system"), cpu)
+    return Machine(cpu, cpus(info.number_at("cpu", "count")), software, is_cpu=True)
 
 
 def _date(document: Node) -> datetime | None:

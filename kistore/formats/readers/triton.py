@@ -9,6 +9,7 @@ from kistore.formats.harness.result import Harness, Result
 from kistore.formats.importer import Importer
 from kistore.formats.inputs import Input
 from kistore.formats.tables.cells import Cell, Table
+from kistore.formats.tables.columns import heading_of
 from kistore.formats.tables.header import header_of
 from kistore.formats.tables.numbers import Numbers, is_number, is_whole
 from kistore.formats.tables.parsing import read_table
@@ -28,9 +29,22 @@ class _Series(NamedTuple):
 
 
 def matches(source: Input) -> bool:
-    columns = [_series(name) for name in header_of(source, _is_header)]
+    header = header_of(source, _is_header)
+    columns = [_series(name) for name in header]
     start = _labelled_from(columns)
-    return start is not None and all(series.unit for series in columns[start:])
+    is_labelled = start is not None and all(series.unit for series in columns[start:])
+    # Triton's x columns are sizes, and its series are rivals.
+    has_names = not {"kernel", "implementation", "impl"}.isdisjoint(
+        name.lower() for name in header[:start]
+    )
+    return is_labelled and not has_names and not _are_metrics(header[start:])
+
+
+def _are_metrics(names: list[str]) -> bool:
+    """As time_sec and TFLOPS are, or "Latency (ms)" alone."""
+    headings = list(map(heading_of, names))
+    units = {unit_of(stored_unit(h.unit).name).dimension for h in headings if h.unit}
+    return len(units) > 1 or not any(heading.rival for heading in headings)
 
 
 def read(source: Input, importer: Importer) -> None:
@@ -42,6 +56,10 @@ def read(source: Input, importer: Importer) -> None:
     ys = {at: _series(name) for at, name in enumerate(table.header) if at not in xs}
     if not ys:
         raise source.refuse("--parameters names every column, which leaves no series")
+    if len(ys) > 1 and _are_metrics(names := [table.header[at] for at in ys]):
+        raise source.refuse(
+            f"the columns {', '.join(names)} are metrics, not rivals: leave out --format triton"
+        )
     for at, series in ys.items():
         if not (series.unit or options.unit):
             raise source.refuse(

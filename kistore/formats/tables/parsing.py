@@ -1,19 +1,22 @@
 """A file as a table. One whose cells might be in the wrong columns is refused."""
 
+import io
+
 from kistore.formats.batch import Batch, Origin
 from kistore.formats.inputs import Input
 from kistore.formats.tables.cells import Cell, Row, Table
 from kistore.formats.tables.header import HeaderTest, Line, find_header, split_lines
 from kistore.manifests.schema_error import quoted
 
+_LINES_TO_A_HEADER = 500
+
 
 def read_table(source: Input, batch: Batch, is_header: HeaderTest, lacking: str) -> Table:
     """`lacking` is the refusal of a file with no such header."""
-    source.refuse_if_too_large()
-    text = list(source.lines())
+    text = sheet_lines(source, batch)
     if not any(line.strip() for line in text):
         raise source.refuse("is empty")
-    if (found := find_header(source, is_header)) is None:
+    if (found := find_header(source.name, "".join(text[:_LINES_TO_A_HEADER]), is_header)) is None:
         raise source.refuse(lacking)
     header, body = found.line, []
     for line in split_lines(source.name, text, found.separator):
@@ -22,6 +25,17 @@ def read_table(source: Input, batch: Batch, is_header: HeaderTest, lacking: str)
             batch.skip(f"{source.name}:{line.number}", "a title or comment, not a result")
         elif line.cells != header.cells:  # Files that were joined repeat their header.
             body.append(line)
+    return table_of(source, header, body, found.separator)
+
+
+def sheet_lines(source: Input, batch: Batch) -> list[str]:
+    text, is_from_windows = source.sheet
+    if is_from_windows:
+        batch.warnings.append(f"{source.name} is not UTF-8, and was read as Windows-1252")
+    return [line.lstrip("\ufeff") for line in io.StringIO(text, newline=None)]
+
+
+def table_of(source: Input, header: Line, body: list[Line], separator: str) -> Table:
     if not body:
         raise source.refuse("has a header but no rows")
     _refuse_ragged(source.name, header, body)
@@ -30,7 +44,7 @@ def read_table(source: Input, batch: Batch, is_header: HeaderTest, lacking: str)
     for number, cells in body:
         origin = Origin(f"{source.name}:{number}")
         rows.append(Row(origin, [Cell(cells[at], origin, header.cells[at]) for at in kept]))
-    return Table([header.cells[at] for at in kept], rows, found.separator)
+    return Table([header.cells[at] for at in kept], rows, separator)
 
 
 def _refuse_ragged(name: str, header: Line, body: list[Line]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Annotated, Any, NotRequired
 from urllib.parse import urlsplit
@@ -34,7 +34,10 @@ PATTERN_MEANINGS = {
 }
 
 _DURATION = re.compile(r"([0-9]{1,400}(?:\.[0-9]{1,400})?)\s?(ns|us|µs|\u03bcs|ms|s)")
-_INSTANT = re.compile(r"\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d+)?)?Z", re.ASCII)
+_INSTANT = re.compile(
+    r"(\d{4}-\d\d-\d\d)[Tt ]((?:[01]\d|2[0-3]):\d\d)(:\d\d(?:\.\d+)?)? ?([Zz]|[+-]\d\d(?::?\d\d)?)",
+    re.ASCII,
+)
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -114,13 +117,17 @@ def _number_or_text(value: Any) -> float | str:
 
 
 def _instant(value: str) -> str:
-    if not _INSTANT.fullmatch(value):
-        raise ValueError("must be a UTC time like 2026-08-01T12:00:00Z")
+    """In UTC, with as many digits of the seconds as it had."""
+    if not (found := _INSTANT.fullmatch(value)):
+        raise ValueError("must be a time with its zone, like 2026-08-01T12:00:00Z")
+    day, clock, seconds, zone = found.groups("")
     try:
-        datetime.fromisoformat(value)
-    except ValueError:
+        time = datetime.fromisoformat(f"{day}T{clock}{seconds}{zone.upper()}")
+        if zone == "Z":
+            return f"{day}T{clock}{seconds}Z"
+        return f"{time.astimezone(UTC).isoformat()[:16]}{seconds}Z"
+    except (ValueError, OverflowError):
         raise ValueError("is not a time that exists") from None
-    return value
 
 
 def _https(value: str) -> str:

@@ -14,11 +14,22 @@ from kistore.formats.inputs import Input
 from kistore.formats.node import Node
 from kistore.formats.options import Options
 from kistore.formats.readers import manifests
-from kistore.formats.readers.kernelbench.bundles import SOURCE, ProblemFile, TimingFile, bundle
+from kistore.formats.readers.kernelbench.bundles import (
+    SOURCE,
+    UNSTATED,
+    ProblemFile,
+    Setting,
+    TimingFile,
+    bundle,
+    is_published,
+    notes_on,
+)
 from kistore.formats.readers.kernelbench.problem import read_problem
 from kistore.formats.readers.kernelbench.values import UnreadableError
 from kistore.git.repository import Git
 from kistore.manifests import instants
+from kistore.manifests.naming import token
+from kistore.manifests.spellings import dtype_named
 from kistore.progress import tracked
 
 _PROBLEMS, _TIMINGS = "KernelBench", "results/timing"
@@ -37,7 +48,7 @@ def matches(document: Any) -> bool:
 
 def read_folder(path: Path, importer: Importer) -> None:
     """A checkout, or a folder of timings within one."""
-    root = _checkout_at_or_above(path, str(path))
+    root = checkout_at_or_above(path, str(path))
     folder = path / _TIMINGS if root == path.resolve() else path
     sources = []
     for file in sorted(folder.rglob("*.json*")):
@@ -52,11 +63,11 @@ def read_folder(path: Path, importer: Importer) -> None:
 
 
 def read(source: Input, importer: Importer) -> None:
-    root = _checkout_at_or_above(source.path.parent if source.path else None, source.name)
+    root = checkout_at_or_above(source.path.parent if source.path else None, source.name)
     _Checkout(root, importer).read([source])
 
 
-def _checkout_at_or_above(folder: Path | None, name: str) -> Path:
+def checkout_at_or_above(folder: Path | None, name: str) -> Path:
     for above in (folder.resolve(), *folder.resolve().parents) if folder else ():
         if any(map(os.path.isdir, (above / _PROBLEMS).glob("level*"))):
             return above
@@ -66,7 +77,7 @@ def _checkout_at_or_above(folder: Path | None, name: str) -> Path:
     )
 
 
-def _revision(root: Path, options: Options) -> tuple[str, datetime]:
+def revision_of(root: Path, options: Options) -> tuple[str, datetime]:
 
     git = Git(root)
     # A copy kept inside another repository must not take that repository's commit.
@@ -83,10 +94,29 @@ def _revision(root: Path, options: Options) -> tuple[str, datetime]:
     return commit, parse_time(options.observed_at, options.timezone)
 
 
+def problem_in(root: Path, level: str, file: str) -> ProblemFile | str:
+    """Or the reason that it cannot be read."""
+    if not _PROBLEM_NAME.fullmatch(file):
+        return "not the name of a problem file"
+    name = f"{_PROBLEMS}/{level}/{file}"
+    if not os.path.isfile(root / name):
+        return f"{name}: no such file"
+    try:
+        # Read as text, so that a BOM or CRLF that a checkout added stays out of the digest.
+        text = Input(name, root / name).text()
+        if len(data := text.encode()) > _MAX_PROBLEM_BYTES:
+            return f"{name}: larger than {_MAX_PROBLEM_BYTES // 1024} KiB"
+        return ProblemFile(level, file, data, read_problem(text))
+    except InputError as error:
+        return str(error)
+    except UnreadableError as error:
+        return f"{name}: {error}"
+
+
 class _Checkout:
     def __init__(self, root: Path, importer: Importer) -> None:
         self._root, self._importer = root, importer
-        self._commit, moment = _revision(root, importer.options)
+        self._commit, moment = revision_of(root, importer.options)
         self._observed_at = instants.spell(moment)
         # Each problem, or the reason that it cannot be read.
         self._problems: dict[tuple[str, str], ProblemFile | str] = {}
@@ -103,7 +133,7 @@ class _Checkout:
         progress = self._importer.progress
         for timings, level, file, entry in tracked(entries, progress, "Reading", len(entries)):
             if (level, file) not in self._problems:
-                self._problems[level, file] = self._problem(level, file)
+                self._problems[level, file] = problem_in(self._root, level, file)
             problem = self._problems[level, file]
             if entry.value is None:
                 self._importer.batch.skip(entry.origin, "no timing was recorded")
@@ -122,23 +152,15 @@ class _Checkout:
             raise source.refuse(f"only its folder can name its host: put it in {_TIMINGS}/HOST")
         return TimingFile(folder.relative_to(base).as_posix(), named[0], named[1].replace("-", "_"))
 
-    def _problem(self, level: str, file: str) -> ProblemFile | str:
-
-        if not _PROBLEM_NAME.fullmatch(file):
-            return "not the name of a problem file"
-        name = f"{_PROBLEMS}/{level}/{file}"
-        if not os.path.isfile(self._root / name):
-            return f"{name}: no such file"
-        try:
-            # Read as text, so that a BOM or CRLF that a checkout added stays out of the digest.
-            text = Input(name, self._root / name).text()
-            if len(data := text.encode()) > _MAX_PROBLEM_BYTES:
-                return f"{name}: larger than {_MAX_PROBLEM_BYTES // 1024} KiB"
-            return ProblemFile(level, file, data, read_problem(text))
-        except InputError as error:
-            return str(error)
-        except UnreadableError as error:
-            return f"{name}: {error}"
+    def _precision(self, host: str, gpu: str) -> str:
+        if is_published(host, gpu):
+            return "fp32"
+        if not (given := self._importer.options.precision):
+            self._importer.batch.warnings.append(
+                f"the timings of {host} do not state their precision, and KernelBench's script now "
+                "uses bf16. It is stored as unspecified: say which with --precision"
+            )
+        return token(dtype_named(given)) if given else UNSTATED
 
     def _add(self, problem: ProblemFile, timings: TimingFile, entry: Node) -> None:
 
@@ -146,8 +168,10 @@ class _Checkout:
         gpu = (entry.text_at("hardware") or "").strip() or self._importer.options.hardware
         if not gpu:
             raise origin.refuse("does not say which GPU it ran on; pass --hardware")
-        made = bundle(problem, timings, entry, gpu, self._commit, self._observed_at)
+        setting = Setting(timings.host, gpu, self._commit, self._precision(timings.host, gpu))
+        made = bundle(problem, timings, entry, setting, self._observed_at)
         parts = manifests.read_bundle(made, origin, batch)
+        batch.label(parts["run"].digest, notes_on(problem, setting), origin)
         batch.label(parts["implementation"].digest, {"project": "PyTorch"}, origin)
         batch.label_all([part.digest for part in parts.values()], {"sources": [SOURCE]}, origin)
 

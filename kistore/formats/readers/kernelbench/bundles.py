@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import cached_property
+from typing import NamedTuple
 
 from kistore.formats import hardware
 from kistore.formats.harness.measures import DECIMALS
@@ -21,6 +22,8 @@ _PUBLISHED_HOSTS = {
     ("H100_Modal", "NVIDIA H100 80GB HBM3"): "Modal",
     ("H100_PCIe_LambdaLabs", "NVIDIA H100 PCIe"): "Lambda Labs",
 }
+UNSTATED = "unspecified"
+_CHANGED_SINCE = ("12", "92", "97")
 _NOTES = (
     "Mean of {trials} timed forward passes (CUDA events, warm-up excluded) of the reference module "
     "on fixed inputs; the 95% interval is the mean's, from the reported standard deviation. The "
@@ -89,24 +92,53 @@ class TimingFile:
         return "PyTorch eager" if self.is_eager else f"torch.compile ({backend})"
 
 
+class Setting(NamedTuple):
+    """Where and how problems were timed. `precision` is a dtype, or UNSTATED."""
+
+    host: str
+    gpu: str
+    commit: str
+    precision: str
+
+    @property
+    def provider(self) -> str | None:
+        return _PUBLISHED_HOSTS.get((self.host, self.gpu))
+
+
+def is_published(host: str, gpu: str) -> bool:
+    """Only these timings are known to be in fp32. Upstream's script now times in bf16."""
+    return (host, gpu) in _PUBLISHED_HOSTS
+
+
+def group_parts(subject: ProblemFile, setting: Setting, trials: int) -> Json:
+    """All that a run shares with its rivals."""
+    host, gpu, commit, precision = setting
+    return _operation_and_workload(subject, commit, precision) | {
+        "protocol": _protocol(trials, None if setting.provider else host),
+        "environment": _environment(host, setting.provider or host, gpu),
+    }
+
+
+def notes_on(subject: ProblemFile, setting: Setting) -> Json:
+    is_changed = subject.level == "level1" and subject.file.partition("_")[0] in _CHANGED_SINCE
+    note = "This problem was changed after its published baseline was timed."
+    return {"notes": {"problem_changed": note}} if is_changed and setting.provider else {}
+
+
 def bundle(
-    subject: ProblemFile, timings: TimingFile, entry: Node, gpu: str, commit: str, observed_at: str
+    subject: ProblemFile, timings: TimingFile, entry: Node, setting: Setting, observed_at: str
 ) -> Json:
-    with localcontext(DECIMALS):
-        timing = _timing(entry)
-    provider = _PUBLISHED_HOSTS.get((timings.host, gpu))
-    place = provider or timings.host
+    timing = timing_of(entry)
+    place = setting.provider or timings.host
     run: Json = timing | {"status": "passed", "observedAt": observed_at}
     run["sourceNative"] |= {
         "source": "kernelbench",
         "benchmark": f"{timings.host}/{timings.file}",
         "externalId": f"{timings.host}/{slug(timings.mode)}/{subject.level}/{subject.file}",
     }
-    return _operation_and_workload(subject, commit) | {
+    return group_parts(subject, setting, timing["timing"]["samples"]) | {
         "implementation": _implementation(subject, timings),
-        "protocol": _protocol(timing["timing"]["samples"], None if provider else timings.host),
-        "environment": _environment(timings.host, place, gpu),
-        "run": _manifest(
+        "run": named_manifest(
             kinds.RUN,
             f"{slug(timings.host)}-{slug(timings.mode)}-{subject.name}",
             f"{subject.title} · {timings.title} · {place}",
@@ -115,7 +147,7 @@ def bundle(
     }
 
 
-def _manifest(kind: str, name: str, title: str, spec: Json) -> Json:
+def named_manifest(kind: str, name: str, title: str, spec: Json) -> Json:
     longest = 100 if kind == kinds.RUN else 200  # Published runs' names are cut at 100.
     metadata = {"name": f"kernelbench-{name}"[:longest], "title": title[:200]}
     return kinds.envelope(kind, spec) | {"metadata": metadata}
@@ -139,7 +171,7 @@ def _scalar(number: Number) -> Json:
     return {"dtype": whole if number.value % 1 == 0 else "fp32", "value": number.value}
 
 
-def _operation_and_workload(subject: ProblemFile, commit: str) -> Json:
+def _operation_and_workload(subject: ProblemFile, commit: str, precision: str) -> Json:
     axes: dict[str, float] = {}
     inputs: list[Json] = []
     tensors: Json = {}
@@ -150,8 +182,10 @@ def _operation_and_workload(subject: ProblemFile, commit: str) -> Json:
             name += f"_{position}"
         if isinstance(value, Tensor):
             shape = [_dimension(size, axes) for size in value.shape]
-            inputs.append({"name": name, "tensor": {"shape": shape, "dtype": value.dtype}})
-            tensors[name] = {"shape": [size.value for size in value.shape], "dtype": value.dtype}
+            # The harness casts the inputs, whatever the problem's file says.
+            dtype = precision if value.dtype == "fp32" else value.dtype
+            inputs.append({"name": name, "tensor": {"shape": shape, "dtype": dtype}})
+            tensors[name] = {"shape": [size.value for size in value.shape], "dtype": dtype}
         else:
             scalars[name] = _scalar(value)
             inputs.append({"name": name, "scalar": {"dtype": scalars[name]["dtype"]}})
@@ -172,8 +206,8 @@ def _operation_and_workload(subject: ProblemFile, commit: str) -> Json:
     }
     workload = {"axes": axes, "tensors": tensors, "correctness": {"comparator": "not_asserted"}}
     return {
-        "operation": _manifest(kinds.OPERATION, subject.name, subject.title, operation),
-        "workload": _manifest(
+        "operation": named_manifest(kinds.OPERATION, subject.name, subject.title, operation),
+        "workload": named_manifest(
             kinds.WORKLOAD,
             f"{subject.name}-default",
             f"{subject.title} · default inputs",
@@ -196,7 +230,7 @@ def _implementation(subject: ProblemFile, timings: TimingFile) -> Json:
         "licensing": {"declared": "MIT", "concluded": "MIT"},
     }
     name = f"{subject.name}-{slug(timings.mode)}"
-    document = _manifest(kinds.IMPLEMENTATION, name, timings.title, spec)
+    document = named_manifest(kinds.IMPLEMENTATION, name, timings.title, spec)
     if timings.is_eager:
         document["metadata"]["labels"] = {"role": "baseline"}
     return document
@@ -212,7 +246,7 @@ def _protocol(trials: int, unpublished_host: str | None) -> Json:
         "measurement": {"timer": "cuda_events", "primaryStatistic": "mean"},
         "comparability": {"family": "kernelbench_baseline_timing", "notes": notes},
     }
-    return _manifest(kinds.PROTOCOL, "timing-v1", "KernelBench baseline timing", spec)
+    return named_manifest(kinds.PROTOCOL, "timing-v1", "KernelBench baseline timing", spec)
 
 
 def _environment(host: str, place: str, gpu: str) -> Json:
@@ -220,7 +254,9 @@ def _environment(host: str, place: str, gpu: str) -> Json:
     if split := _FORM_FACTOR.fullmatch(gpu):
         device |= {"product": split[1], "formFactor": split[2]}
     title = f"KernelBench host · {gpu.removeprefix('NVIDIA ')} ({place})"
-    return _manifest(kinds.ENVIRONMENT, slug(host), title, {"hardware": device, "software": {}})
+    return named_manifest(
+        kinds.ENVIRONMENT, slug(host), title, {"hardware": device, "software": {}}
+    )
 
 
 def _milliseconds(node: Node) -> float:
@@ -231,6 +267,11 @@ def _milliseconds(node: Node) -> float:
 
 def _whole(value: Decimal) -> int:
     return int(value.to_integral_value(ROUND_HALF_UP))
+
+
+def timing_of(entry: Node) -> Json:
+    with localcontext(DECIMALS):
+        return _timing(entry)
 
 
 def _timing(entry: Node) -> Json:

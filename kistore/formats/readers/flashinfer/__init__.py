@@ -1,8 +1,6 @@
-"""FlashInfer-Bench traces: one result a line.
+"""FlashInfer-Bench's and SOL-ExecBench's traces: one result a line."""
 
-Only the trace is read, so that it has the same digests with or without its folder.
-"""
-
+import json
 import math
 import re
 from pathlib import Path
@@ -14,17 +12,30 @@ from kistore.formats.harness.result import Extra, Harness, Machine, Result
 from kistore.formats.importer import Importer
 from kistore.formats.inputs import unreadable
 from kistore.formats.node import Node
-from kistore.manifests.canonical import Json
-
-_STATUSES = (
-    "PASSED",
-    "INCORRECT_SHAPE",
-    "INCORRECT_NUMERICAL",
-    "INCORRECT_DTYPE",
-    "RUNTIME_ERROR",
-    "COMPILE_ERROR",
-    "TIMEOUT",
+from kistore.formats.readers.flashinfer.definitions import (
+    defined_by,
+    descriptions_near,
+    is_description,
 )
+from kistore.manifests.canonical import Json, digest_of, present, short
+from kistore.manifests.naming import token
+
+_STATUSES = {
+    **{
+        name.upper(): name
+        for name in (
+            "passed",
+            "incorrect_shape",
+            "incorrect_numerical",
+            "incorrect_dtype",
+            "runtime_error",
+            "compile_error",
+            "timeout",
+            "invalid_reference",
+        )
+    },
+    "REWARD_HACK": "suspected_reward_hack",
+}
 _ERRORS = {
     "max_absolute_error": "maximumAbsoluteError",
     "max_relative_error": "maximumRelativeError",
@@ -34,7 +45,10 @@ _NOT_RESULTS = ("definitions", "solutions", "workloads")
 
 
 def matches(document: Any) -> bool:
-    return isinstance(document, dict) and "definition" in document and "workload" in document
+    if not isinstance(document, dict):
+        return False
+    is_workload = document.keys() >= {"axes", "inputs", "uuid"}
+    return is_workload or is_description(document) or document.keys() >= {"definition", "workload"}
 
 
 def read_folder(path: Path, importer: Importer) -> None:
@@ -45,12 +59,10 @@ def read_folder(path: Path, importer: Importer) -> None:
         except OSError as error:
             raise unreadable(path, error) from None
         for other in others:
-            if other.name in _NOT_RESULTS:
-                importer.batch.skip(other, "holds no results; the traces name what they measured")
-            elif not other.name.startswith("."):
+            if other.name not in _NOT_RESULTS and not other.name.startswith("."):
                 importer.batch.skip(other, "not under traces/")
     for number, source in enumerate(inputs_in(traces, importer.batch)):
-        importer.progress("Importer traces", number, None)
+        importer.progress("Reading traces", number, None)
         if source.head.strip():
             for document, origin in documents(source):
                 read_document(Node(document, origin), importer)
@@ -59,22 +71,42 @@ def read_folder(path: Path, importer: Importer) -> None:
 
 
 def read_document(trace: Node, importer: Importer) -> None:
-    name, parameters = trace["definition"].text(), _parameters(trace["workload"])
+    if is_description(trace.value):
+        importer.batch.skip(
+            trace.origin, "holds no results; it is read with the traces that name it"
+        )
+        return
     if (evaluation := trace.get("evaluation")) is None:
         importer.batch.skip(trace.origin, "describes a workload and has no evaluation")
         return
+    name, workload, solution = (
+        trace["definition"].text(),
+        trace["workload"],
+        trace["solution"].text(),
+    )
+    known = descriptions_near(
+        Path(trace.origin.file.rpartition(":")[0] or trace.origin.file), importer
+    )
+    axes = {axis: size.value for axis, size in workload["axes"].fields().items()}
     timestamp = evaluation.get("timestamp")
     result = Result(
         trace.origin,
         name,
         Harness("flashinfer-bench"),
-        parameters=parameters,
-        implementation=trace["solution"].text(),
+        parameters=axes,
+        scalars=_scalars(workload),
+        implementation=solution,
         status=_status(evaluation["status"]),
         unit="ms",
         machine=_machine(evaluation),
         observed_at=timestamp.time() if timestamp else None,
     )
+    if definition := known.get((name, None)):
+        result.parameters, result.defined = defined_by(definition, workload["axes"])
+    if about := known.get((name, solution)):
+        languages = [node.text() for node in about.items_at("spec", "languages")]
+        result.language = about.text_at("spec", "language") or " ".join(languages) or "unknown"
+        result.notes |= present(author=about.text_at("author"))
     _add_correctness(evaluation, result)
     if result.status == "passed":
         _add_performance(evaluation["performance"], result)
@@ -84,23 +116,25 @@ def read_document(trace: Node, importer: Importer) -> None:
 def _status(node: Node) -> str:
     if node.text().upper() not in _STATUSES:
         raise node.refuse(f"one of {', '.join(_STATUSES)}")
-    return node.text().lower()
+    return _STATUSES[node.text().upper()]
 
 
-def _parameters(workload: Node) -> dict[str, Any]:
-    found = {name: axis.value for name, axis in workload["axes"].fields().items()}
-    inputs = workload.get("inputs")
-    given = {
-        name: node.value
-        for name, node in (inputs.fields() if inputs else {}).items()
-        if node.value != {"type": "random"}
-    }
-    # Equal axes do not make equal workloads.
-    for key, value in (("uuid", workload.text_at("uuid")), ("inputs", given)):
-        if key in found:
-            raise workload.origin.at("axes", key).refuse("is a reserved name; rename the axis")
-        if value:
-            found[key] = value
+def _scalars(workload: Node) -> Json:
+    """Equal axes do not make equal workloads. What is no number goes by a hash of it."""
+
+    def identity(value: Any) -> Json:
+        text = json.dumps(value, sort_keys=True)
+        return {"dtype": "identity", "value": int(short(digest_of(text.encode())), 16)}
+
+    inputs, found = workload.get("inputs"), {}
+    for name, node in (inputs.fields() if inputs else {}).items():
+        value: Any = node.value.get("value") if node.text_at("type") == "scalar" else None
+        if type(value) in (int, float) and math.isfinite(value):
+            found[token(name)] = {"dtype": "number", "value": value}
+        elif node.text_at("type") != "random":
+            found[token(name)] = identity(node.value)
+    if uuid := workload.text_at("uuid"):
+        found["workload_uuid"] = identity(uuid)
     return found
 
 

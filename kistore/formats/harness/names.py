@@ -1,0 +1,54 @@
+"""Names that depend on the other results, so that unlike things stay apart and like ones meet."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import takewhile
+
+from kistore.errors import InputError
+from kistore.formats.batch import Batch
+from kistore.formats.harness.result import Result
+from kistore.formats.options import Options
+
+
+def _identity(result: Result) -> str:
+    return repr((result.name, sorted(result.parameters.items()), result.commit, result.harness))
+
+
+def named_together(results: list[Result], options: Options) -> list[Result]:
+    programs = defaultdict(set)
+    for result in results:
+        programs[_identity(result)].add(result.program)
+    # Only where it must be, so that a program on its own keeps its digests.
+    for result in [
+        r
+        for r in results
+        if r.program and (len(programs[_identity(r)]) > 1 or "program" in options.by)
+    ]:
+        result.parameters["program"] = result.program
+    if "name" in options.by:
+        _as_rivals([result for result in results if "name" not in result.parameters], options.name)
+    return results
+
+
+def _as_rivals(results: Sequence[Result], given: str | None) -> None:
+    """BM_gemm_naive and BM_gemm_tiled are two implementations of BM_gemm."""
+    letters = zip(*(f"{result.name} " for result in results), strict=False)
+    start = "".join(same[0] for same in takewhile(lambda at: len(set(at)) == 1, letters))
+    if not (shared := given or re.sub(r"[\W_]+[a-z0-9]*$", "", start)) and results:
+        raise InputError("--by name: the benchmarks' names share no start, so give --name too")
+    for result in results:
+        result.name, result.parameters["name"] = shared, result.name
+
+
+def number_repeats(results: Sequence[Result], batch: Batch) -> None:
+    """Two entries of one file under one name measured different things, or there would be one."""
+    seen: Counter[str] = Counter()
+    for result in results:
+        seen[key := _identity(result)] += 1
+        if seen[key] > 1:
+            result.parameters["occurrence"] = seen[key]
+            batch.warnings.append(
+                f"{result.origin.file} has several entries called {result.name[:100]}. They are "
+                "kept apart by their order, as occurrence=2 and on: give each a name of its own"
+            )

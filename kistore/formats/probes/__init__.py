@@ -1,0 +1,1 @@
+"""Asking this machine what it is."""

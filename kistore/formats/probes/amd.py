@@ -1,0 +1,81 @@
+"""An AMD GPU, by the JSON of `amd-smi`, or of the older `rocm-smi`."""
+
+import json
+import shutil
+from typing import Any
+
+from kistore.errors import StoreError
+from kistore.formats.hardware import describe
+from kistore.formats.probes.asking import UNKNOWN, Probed, output_of
+from kistore.manifests.canonical import dig, present
+from kistore.manifests.naming import token
+
+AMD_TOOLS = ("amd-smi", "rocm-smi", "rocminfo")
+AMD_CHOICES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+
+# A GPU's name, gfx target, memory in bytes and driver. Each may be None.
+_Gpu = tuple[Any, Any, Any, Any]
+
+
+def probe_amd() -> Probed:
+    gpus: set[_Gpu] = set()
+    why = "neither amd-smi nor rocm-smi is installed"
+    for tool, listed in (("amd-smi", _by_amd_smi), ("rocm-smi", _by_rocm_smi)):
+        try:
+            if shutil.which(tool) and not gpus:
+                why = f"{tool} names no GPU"
+                gpus = {gpu for gpu in listed() if gpu[0] not in (None, "", "N/A")}
+        except (StoreError, ValueError, TypeError, AttributeError) as error:
+            why = (
+                str(error)
+                if isinstance(error, StoreError)
+                else f"{tool}'s answer is not understood"
+            )
+    # HIP numbers them otherwise than these tools do, so only a machine of one model is sure.
+    if len(gpus) != 1:
+        raise StoreError(
+            f"this machine has AMD's GPU tools, but {'its GPUs differ' if gpus else why}: name "
+            "the hardware with --hardware, or set HIP_VISIBLE_DEVICES= for the CPU"
+        )
+    ((name, target, memory, driver),) = gpus
+    hardware = describe(name) | present(
+        vendor="amd",
+        product=name,
+        architecture=token(target) if str(target).startswith("gfx") else None,
+        memoryBytes=memory or None,
+    )
+    settings = {"environmentVariables": {"KISTORE_UNKNOWN": "power cap, locked clocks"}}
+    software = {"driver": str(driver or UNKNOWN)[:100]}
+    return Probed({"hardware": hardware, "software": software, "settings": settings}, {})
+
+
+def _by_amd_smi() -> list[_Gpu]:
+    answer = json.loads(output_of("amd-smi", "static", "--asic", "--vram", "--driver", "--json"))
+    return [
+        (
+            dig(gpu, "asic", "market_name"),
+            dig(gpu, "asic", "target_graphics_version"),
+            int(dig(gpu, "vram", "size", "value") or 0) << 20,
+            dig(gpu, "driver", "version"),
+        )
+        for gpu in (answer.get("gpu_data", ()) if isinstance(answer, dict) else answer)
+    ]
+
+
+def _by_rocm_smi() -> list[_Gpu]:
+    questions = ("--showproductname", "--showmeminfo", "vram", "--showdriverversion", "--json")
+    answer = json.loads(output_of("rocm-smi", *questions))
+    cards = [
+        {k.lower(): v for k, v in card.items()}
+        for name, card in answer.items()
+        if name.startswith("card")
+    ]
+    return [
+        (
+            card.get("card series"),
+            card.get("gfx version"),
+            int(card.get("vram total memory (b)", 0)),
+            dig(answer, "system", "Driver version"),
+        )
+        for card in cards
+    ]

@@ -1,0 +1,138 @@
+"""airspeed velocity's results folder: a file for each machine, commit and environment."""
+
+import math
+import re
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from kistore.formats.documents import only_document
+from kistore.formats.harness.result import Harness, Machine, Result, interpreter, system
+from kistore.formats.harness.times import commit_note
+from kistore.formats.importer import Importer
+from kistore.formats.node import Node
+from kistore.manifests.canonical import Json, present
+from kistore.manifests.naming import fitted, token
+
+_UNIT_BY_PREFIX = {"time": "s", "timeraw": "s", "mem": "bytes", "peakmem": "bytes"}
+_MACHINE_FACTS = ("machine", "arch", "cpu", "num_cpu", "os", "ram", "python")
+
+
+def matches(document: Any) -> bool:
+    """Also the two files that describe the rest."""
+    if not isinstance(document, dict):
+        return False
+    is_suite = any(isinstance(one, dict) and "param_names" in one for one in document.values())
+    is_machine = document.keys() >= {"machine", "version"} and document.keys() <= {
+        *_MACHINE_FACTS,
+        "version",
+    }
+    return is_suite or is_machine or document.keys() >= {"commit_hash", "results"}
+
+
+def read_document(document: Node, importer: Importer) -> None:
+    if document.get("commit_hash") is None and matches(document.value):
+        return
+    suite, machine = _suite(document, importer), _machine(document, importer)
+    committed = document["date"].epoch_time()
+    for name, row in document["results"].fields().items():
+        fields = _fields(row, document)
+        about = suite.get(name) if suite else None
+        cases = list(product(*(axis.items() for axis in fields.items_at("params"))))
+        values = [node.value for node in fields.items_at("result")] or [None] * len(cases)
+        if len(values) != len(cases):
+            raise row.origin.refuse(
+                f"has {len(values)} results for {len(cases)} sets of parameters"
+            )
+        names = _parameter_names(about, len(cases[0]) if cases else 0)
+        started = fields.get("started_at")
+        for number, (case, value) in enumerate(zip(cases, values, strict=True)):
+            result = Result(
+                row.origin,
+                name,
+                Harness(
+                    "asv",
+                    "default",
+                    present(version=(fields.text_at("version") or "")[:12] or None),
+                ),
+                {key: _parameter(node.text()) for key, node in zip(names, case, strict=True)},
+                unit=_unit(name, about),
+                statistic="median",
+                machine=machine,
+                observed_at=started.epoch_time() if started else committed,
+                language="python",
+                commit=document["commit_hash"].text(),
+                notes=commit_note(committed),
+            )
+            if value is None:
+                result.status = "runtime_error"
+            elif math.isnan(measured := Node(value, row.origin).number()):
+                importer.batch.skip(result, "skipped by the benchmark")
+                continue
+            else:
+                result.statistics = {"median": measured}
+                samples = fields.items_at("samples")[number : number + 1]
+                result.samples = [s.number() for own in samples if own.value for s in own.items()]
+            importer.add(result)
+
+
+def _fields(row: Node, document: Node) -> Node:
+    """By name. Since asv 0.5 a row is a list; before, an object or a bare value."""
+    if columns := document.items_at("result_columns"):
+        values = (node.value for node in row.items())
+        return Node(dict(zip((c.text() for c in columns), values, strict=False)), row.origin)
+    fields = dict(row.value) if isinstance(row.value, dict) else {"result": row.value}
+    if not isinstance(fields.get("result"), list | None):
+        fields["result"] = [fields["result"]]
+    return Node(fields, row.origin)
+
+
+def _suite(document: Node, importer: Importer) -> Node | None:
+    path = Path(document.origin.file).absolute().parent.parent / "benchmarks.json"
+    if path not in importer.known:
+        importer.known[path] = only_document(path) if path.is_file() else None
+    if importer.known[path] is None:
+        importer.batch.warnings.append(
+            "asv's benchmarks.json is not in the folder above, so parameters are called param1 "
+            "and on, and do not meet those of runs that have their names"
+        )
+    found: Node | None = importer.known[path]
+    return found
+
+
+def _parameter_names(about: Node | None, count: int) -> list[str]:
+    names = [node.text() for node in about.items_at("param_names")] if about else []
+    return (
+        names if len(set(names)) == len(names) == count else [f"param{n + 1}" for n in range(count)]
+    )
+
+
+def _parameter(text: str) -> str:
+    """asv keeps each value's repr."""
+    return text[1:-1] if re.fullmatch(r"'[^']*'", text) else re.sub(r" at 0x[0-9a-fA-F]+", "", text)
+
+
+def _unit(name: str, about: Node | None) -> str:
+    prefix = name.rpartition(".")[2].partition("_")[0]
+    return (about and about.text_at("unit")) or _UNIT_BY_PREFIX.get(prefix, "unit")
+
+
+def _machine(document: Node, importer: Importer) -> Machine:
+    """asv tells machines apart by a name that the user chose, so that stands in for the CPU."""
+    facts = document["params"]
+    cpu = (facts.text_at("cpu") or "").strip() or None
+    software: Json = interpreter("cpython", str(facts.value.get("python") or ""))
+    software |= system(facts.text_at("os"), cpu)
+    variables = document.get("env_vars")
+    matrix = {n: v for n, v in facts.fields().items() if n not in _MACHINE_FACTS}
+    matrix |= {f"env_{n}": v for n, v in (variables.fields() if variables else {}).items()}
+    if libraries := {
+        token(n): fitted(str(v.value or "any"), 100)
+        for n, v in matrix.items()
+        if v.value is not None
+    }:
+        software["libraries"] = libraries
+    count = str(facts.value.get("num_cpu") or "")
+    hardware = {"count": int(count)} if re.fullmatch("[1-9][0-9]{0,5}", count) else {}
+    name = cpu or (None if importer.options.hardware else facts.text_at("machine"))
+    return Machine(name, hardware, software, is_cpu=True)

@@ -1,0 +1,85 @@
+"""The CUTLASS profiler's `--output` CSV: a row for each kernel and problem."""
+
+import math
+import re
+
+from kistore.formats.harness.result import Extra, Harness, Result
+from kistore.formats.importer import Importer
+from kistore.formats.inputs import Input
+from kistore.formats.tables.cells import Cell, Row
+from kistore.formats.tables.header import has_columns, header_of
+from kistore.formats.tables.numbers import Numbers
+from kistore.formats.tables.parsing import read_table
+
+_IS_HEADER = has_columns(
+    "provider", "operationkind", "operation", "disposition", "status", "runtime"
+)
+_LACKING = (
+    "has no header row as the CUTLASS profiler writes it, with Provider, Operation and Runtime"
+)
+# A kernel's name implies these.
+_OF_THE_KERNEL = re.compile(
+    r"op_class|accum|stages|(min|max)_cc|(cta|warps|inst)_[mnk]|Bytes|Flops(/Byte)?"
+)
+# These are chosen when it is run, and so tell two results of one kernel apart. Here: as usual.
+_CHOICES = re.compile(r"split_k_\w+|raster_order|swizzle_size|cluster_\w+|use_pdl|enable_\w+")
+_USUAL = ("", "0", "1", "serial", "heuristic", "false")
+_EXTRAS = {"GB/s": ("bandwidth", "GiB/s"), "GFLOPs": ("throughput", "GFLOPS")}
+_STATUSES = {
+    "passed": "passed",
+    "not_verified": "passed",
+    "incorrect": "incorrect_numerical",
+    "failed": "runtime_error",
+}
+
+
+def matches(source: Input) -> bool:
+    return bool(header_of(source, _IS_HEADER))
+
+
+def read(source: Input, importer: Importer) -> None:
+    table = read_table(source, importer.batch, _IS_HEADER, _LACKING)
+    if not {"Provider", "OperationKind", "Operation", "Disposition", "Status", "Runtime"} <= set(
+        table.header
+    ):
+        raise source.refuse(_LACKING)
+    numbers = Numbers(table, table.column(table.header.index("Runtime")))
+    arguments = table.header[table.header.index("Status") + 1 : table.header.index("Runtime")]
+    results = []
+    for row in table.rows:
+        cells = {cell.column: cell for cell in row.cells}
+        if (outcome := cells["Disposition"].text) in _STATUSES:
+            results.append(_result(row, cells, arguments, numbers))
+        else:
+            importer.batch.skip(row.origin, f"its disposition is {outcome or 'empty'}")
+    importer.add_all(results)
+
+
+def _result(row: Row, cells: dict[str, Cell], arguments: list[str], numbers: Numbers) -> Result:
+    problem = [a for a in arguments if not (_OF_THE_KERNEL.fullmatch(a) or _CHOICES.fullmatch(a))]
+    chosen = [
+        f"{a}={cells[a].text}"
+        for a in arguments
+        if _CHOICES.fullmatch(a) and cells[a].text not in _USUAL
+    ]
+    provider, outcome = cells["Provider"].text, cells["Disposition"].text
+    kernel = cells["Operation"].required() if provider.upper() == "CUTLASS" else provider
+    result = Result(
+        row.origin,
+        cells["OperationKind"].required(),
+        Harness("cutlass-profiler", "cuda_events"),
+        {name: numbers.parameter(cells[name]) for name in problem if cells[name].text},
+        f"{kernel} [{', '.join(chosen)}]" if chosen else kernel,
+        status=_STATUSES[outcome],
+        unit="ms",
+        statistic="mean",
+        statistics={"mean": numbers.measurement(cells["Runtime"])},
+        correctness={"comparator": "cutlass_profiler"}
+        if outcome in ("passed", "incorrect")
+        else None,
+        language="cuda",
+    )
+    for column, (metric, unit) in _EXTRAS.items():
+        if column in cells and math.isfinite(value := numbers.measurement(cells[column])):
+            result.extras.append(Extra(metric, "mean", value, unit))
+    return result

@@ -1,0 +1,108 @@
+"""The definitions and solutions that traces name. Their program text is never run."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kistore.errors import InputError
+from kistore.formats.documents import only_document
+from kistore.formats.harness.result import Defined
+from kistore.formats.importer import NAMED, Importer
+from kistore.formats.node import Node
+from kistore.manifests.canonical import Json, present
+from kistore.manifests.naming import fitted, slug, token
+from kistore.manifests.spellings import dtype_named
+
+# By the definition's name and the solution's, which is None for the definition itself.
+Descriptions = dict[tuple[str, str | None], Node]
+
+_FOLDERS = ("definitions", "solutions")
+
+
+def is_description(document: Any) -> bool:
+    keys = document.keys() if isinstance(document, dict) else {}.keys()
+    return keys >= {"name", "axes", "inputs", "outputs"} or keys >= {
+        "name",
+        "definition",
+        "spec",
+        "sources",
+    }
+
+
+def descriptions_near(trace: Path, importer: Importer) -> Descriptions:
+    """Those of the dataset that it is in, those beside it, and those named with it."""
+    folder = trace.absolute().parent
+    root = next(
+        (above for above in (folder, *folder.parents) if (above / _FOLDERS[0]).is_dir()), None
+    )
+    if (key := ("flashinfer", root or folder)) not in importer.known:
+        found: Descriptions = {}
+        for path in _candidates(folder, root, importer.known.get(NAMED, ())):
+            with suppress(InputError):  # Any other file may lie there too.
+                if is_description((node := only_document(path)).value):
+                    of, name = node.text_at("definition"), node["name"].text()
+                    found.setdefault((of, name) if of else (name, None), node)
+        importer.known[key] = found
+    known: Descriptions = importer.known[key]
+    return known
+
+
+def _candidates(folder: Path, root: Path | None, named: list[Path]) -> Iterator[Path]:
+    for name in _FOLDERS:
+        yield from sorted((root / name).rglob("*.json")) if root else ()
+        yield from sorted(folder.glob(f"{name[:-1]}*.json"))
+    yield from (path for path in named if path.suffix == ".json" and path.is_file())
+
+
+def defined_by(definition: Node, given: Node) -> tuple[dict[str, Any], Defined]:
+    """A workload's axes, the constant ones too, and the operation."""
+    axes, sizes = {}, {token(name): node.value for name, node in given.fields().items()}
+    if not all(type(size) is int for size in sizes.values()):
+        raise given.refuse("an object of whole numbers")
+    for name, axis in definition["axes"].fields().items():
+        kind = axis["type"].text()
+        about: Json = {"role": "variable"}
+        if kind == "const":
+            about = {"role": "constant", "value": axis["value"].value}
+            sizes[token(name)] = axis["value"].value
+        elif kind == "expr":
+            about = {"role": "derived", "expression": axis["expression"].text().lower()}
+        axes[token(name)] = about | {"type": "integer"}
+    inputs, outputs = (_arguments(definition[side]) for side in ("inputs", "outputs"))
+    name = definition["name"].text()
+    spec = {
+        "family": slug(definition.text_at("op_type") or name, 100),
+        "axes": axes,
+        "inputs": inputs,
+        "outputs": outputs,
+        # Two definitions may have equal shapes, so the name is what says what is computed.
+        "semantics": {
+            "expression": fitted(name, 2000),
+            "mutation": "none",
+            "determinism": "unspecified",
+        },
+    }
+    tensors = {}
+    for argument in (argument for argument in inputs if "tensor" in argument):
+        shape = [sizes.get(size, size) for size in argument["tensor"]["shape"]]
+        if all(type(size) is int for size in shape):
+            tensors[argument["name"]] = argument["tensor"] | {"shape": shape}
+    about_it = definition.text_at("description")
+    tags = [fitted(tag.text(), 100) for tag in definition.items_at("tags")]
+    label = present(description=about_it and fitted(about_it, 2000), tags=tags or None)
+    return sizes, Defined(spec, label, tensors)
+
+
+def _arguments(listed: Node) -> list[Json]:
+    found = []
+    for name, argument in listed.fields().items():
+        dtype = token(dtype_named(argument["dtype"].text()))
+        sizes = (str(size.value) for size in argument.items_at("shape"))
+        shape = [int(size) if re.fullmatch("[0-9]{1,15}", size) else token(size) for size in sizes]
+        kind = (
+            {"tensor": {"shape": shape, "dtype": dtype}} if shape else {"scalar": {"dtype": dtype}}
+        )
+        found.append({"name": token(name), **kind})
+    return found

@@ -1,0 +1,77 @@
+"""github-action-benchmark's data.js, which is parsed and never run, and its custom JSON."""
+
+import re
+from typing import Any
+
+from kistore.formats.batch import Origin
+from kistore.formats.documents import documents, json_at
+from kistore.formats.harness.result import Harness, Result
+from kistore.formats.harness.times import commit_note
+from kistore.formats.importer import Importer
+from kistore.formats.inputs import Input
+from kistore.formats.node import Node
+from kistore.manifests.canonical import present
+from kistore.manifests.units import Direction
+
+_ASSIGNMENT = re.compile(r"\s*window\.BENCHMARK_DATA\s*=\s*")
+# The tools for which the action takes more to be better. It takes less to be for the rest.
+_BIGGER_IS_BETTER = ("benchmarkjs", "pytest", "customBiggerIsBetter")
+
+
+def matches(evidence: Any) -> bool:
+    if isinstance(evidence, Input):
+        return bool(_ASSIGNMENT.match(evidence.head))
+    first = evidence[0] if isinstance(evidence, list) and evidence else None
+    if isinstance(first, dict):
+        return first.keys() >= {"name", "unit", "value"}
+    return isinstance(evidence, dict) and "entries" in evidence and "repoUrl" in evidence
+
+
+def read(source: Input, importer: Importer) -> None:
+    if start := _ASSIGNMENT.match(source.head):
+        text = source.text()
+        value, end = json_at(source, text, start.end())
+        if text[end:].strip("; \n"):
+            raise source.refuse("has code after its data, which kistore does not run")
+        found = [(value, Origin(source.name))]
+    else:
+        found = list(documents(source))
+    for document in (Node(*pair) for pair in found):
+        if isinstance(document.value, list):
+            importer.add_all([_result(bench, None) for bench in document.items()])
+        else:
+            importer.add_all(_history(document, importer))
+
+
+def _history(document: Node, importer: Importer) -> list[Result]:
+    """Of a commit only its id and date are read: never its author or message."""
+    repository = (document.text_at("repoUrl") or "").rstrip("/").rpartition("/")[2]
+    project, results = importer.options.project or repository or None, []
+    for suite, entries in document["entries"].fields().items():
+        for entry in entries.items():
+            commit, tool = entry["commit"], entry.text_at("tool")
+            direction: Direction = "higher" if tool in _BIGGER_IS_BETTER else "lower"
+            for bench in entry["benches"].items():
+                result = _result(bench, suite)
+                result.project, result.commit = project, commit["id"].text()
+                result.observed_at, result.direction = entry["date"].epoch_time(), direction
+                if made := commit.get("timestamp"):
+                    result.notes |= commit_note(made.time())
+                results.append(result)
+    return results
+
+
+def _result(bench: Node, suite: str | None) -> Result:
+    value = bench["value"]
+    is_spelled = isinstance(value.value, str) and re.fullmatch(r"\d+(\.\d+)?", value.value)
+    spread = bench.get("range")
+    return Result(
+        bench.origin,
+        bench["name"].text(),
+        # Suites often differ only in their runner, which the file does not state.
+        Harness("github-action-benchmark", settings=present(suite=suite)),
+        # Old releases left the rest of a Go benchmark's line in its unit.
+        unit=bench["unit"].text().partition("\t")[0].strip() or None,
+        statistics={"reported": float(value.value) if is_spelled else value.number()},
+        notes=present(range=spread and str(spread.value)),
+    )

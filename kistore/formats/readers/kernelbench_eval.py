@@ -1,0 +1,253 @@
+"""KernelBench's eval_results.json: generated kernels, as rivals of their host's baselines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kistore.errors import InputError
+from kistore.formats.documents import documents, only_document
+from kistore.formats.harness.result import Harness, Machine, Result
+from kistore.formats.harness.times import parse_time
+from kistore.formats.importer import Importer
+from kistore.formats.inputs import Input
+from kistore.formats.node import Node
+from kistore.formats.readers import kernelbench, manifests
+from kistore.formats.readers.kernelbench import bundles
+from kistore.manifests import instants, kinds
+from kistore.manifests.canonical import Json, present
+from kistore.manifests.naming import fitted, slug, token
+from kistore.manifests.spellings import dtype_named
+
+_SPEEDUPS = (0, 1, 1.5, 2)
+_CORRECTNESS = {"comparator": "kernelbench"}
+
+
+class _Kernel(NamedTuple):
+    problem: int
+    sample: int
+    entry: Node
+
+    @property
+    def status(self) -> str:
+        if not self.entry["compiled"].value:
+            return "compile_error"
+        if self.entry["correctness"].value:
+            return "passed"
+        return (
+            "runtime_error"
+            if self.entry.get("metadata", "runtime_error")
+            else "incorrect_numerical"
+        )
+
+    @property
+    def timing(self) -> Node | None:
+        found = self.entry.get("runtime_stats")
+        return found if self.status == "passed" and found and found.value else None
+
+    @property
+    def gpu(self) -> str | None:
+        return self.entry.text_at("metadata", "hardware")
+
+
+class _Evaluation(NamedTuple):
+    """What its folder and the flags say of it. Each may be unknown."""
+
+    name: str
+    level: str | None
+    precision: str | None
+    gpu: str | None
+    trials: float | None
+
+    def called(self, kernel: _Kernel) -> str:
+        return f"{self.name} sample {kernel.sample}" if kernel.sample else self.name
+
+
+class _Baseline(NamedTuple):
+    root: Path
+    setting: bundles.Setting
+    timings: Node
+
+
+class _Unlike(Exception):
+    """Why the kernels have no baseline to be rivals of."""
+
+
+def matches(document: Any) -> bool:
+    if not (
+        isinstance(document, dict) and document and all(str(key).isdecimal() for key in document)
+    ):
+        return False
+    first = next(iter(document.values()))
+    sample = first[0] if isinstance(first, list) and first else first
+    return isinstance(sample, dict) and "compiled" in sample
+
+
+def read(source: Input, importer: Importer) -> None:
+    kernels = [kernel for pair in documents(source) for kernel in _kernels(Node(*pair))]
+    about = _evaluation(source, kernels, importer)
+    for untimed in [k for k in kernels if k.status == "passed" and not k.timing]:
+        importer.batch.skip(untimed.entry.origin, "it is correct, but was not timed")
+        kernels.remove(untimed)
+    try:
+        baseline = _baseline(source, about, importer)
+    except _Unlike as why:
+        importer.batch.warnings.append(f"{source.name} is ranked against no baseline: {why}")
+        importer.add_all([_alone(kernel, about) for kernel in kernels])
+        firsts = [kernel for kernel in kernels if kernel.sample == 0]
+        correct = sum(kernel.status == "passed" for kernel in firsts)
+        importer.batch.remarks.append(
+            f"fast_0 is {correct / (len(firsts) or 1):.2f}: {correct} of the {len(firsts)} "
+            "problems in the file are correct. Any other fast_p needs a baseline."
+        )
+        return
+    speedups = [_add_rival(kernel, about, baseline, importer) for kernel in kernels]
+    first = [
+        speedup for kernel, speedup in zip(kernels, speedups, strict=True) if kernel.sample == 0
+    ]
+    count = len(baseline.timings.fields())
+    figures = ", ".join(f"fast_{p:g} {sum(s > p for s in first) / count:.2f}" for p in _SPEEDUPS)
+    importer.batch.remarks.append(
+        f"{figures}: the share of {about.level}'s {count} problems whose first sample is correct, "
+        f"and over p times as fast as PyTorch eager on {baseline.setting.host}."
+    )
+
+
+def _kernels(document: Node) -> Iterator[_Kernel]:
+    if not matches(document.value):
+        raise document.refuse("an object of problem numbers, each with its samples")
+    for problem, samples in document.fields().items():
+        # Before there could be several samples, there was no list.
+        for entry in samples.items() if isinstance(samples.value, list) else [samples]:
+            number = entry.number_at("sample_id") or 0
+            yield _Kernel(int(problem[:9]), int(number) if 0 <= number < 1e9 else 0, entry)
+
+
+def _evaluation(source: Input, kernels: list[_Kernel], importer: Importer) -> _Evaluation:
+    options, folder = importer.options, source.path.absolute().parent if source.path else None
+    path = folder and folder / "generation_config.yaml"
+    config = only_document(path).value if path and path.is_file() else {}
+    config = config if isinstance(config, dict) else {}
+    files = " ".join(file.name for file in folder.glob("level_*_kernel.py")) if folder else ""
+    hints = (options.name, f"level{config.get('level', '')}", files, folder.name if folder else "")
+    told = " ".join(filter(None, hints))
+    level = re.search(r"(?:level_?|(?<![a-z0-9])l)([1-9])(?!\d)", told.lower())
+    precision = options.precision or config.get("precision")
+    gpus = Counter(filter(None, (kernel.gpu for kernel in kernels)))
+    trials = Counter(k.timing.number_at("num_trials") for k in kernels if k.timing)
+    return _Evaluation(
+        options.implementation or (folder.name if folder else "generated"),
+        level and f"level{level[1]}",
+        precision and token(dtype_named(str(precision))),
+        next(iter(gpus)) if len(gpus) == 1 else None,
+        trials.most_common(1)[0][0] if trials else None,
+    )
+
+
+def _baseline(source: Input, about: _Evaluation, importer: Importer) -> _Baseline:
+    named = importer.options.checkout
+    try:
+        root = kernelbench.checkout_at_or_above(Path(named) if named else source.path, "")
+    except InputError:
+        raise _Unlike("it is in no KernelBench checkout; name one with --checkout") from None
+    if not about.level:
+        raise _Unlike("it does not state its level; give --name level1, say")
+    hosts = {}
+    for path in sorted(root.glob("results/timing/*/baseline_time_torch.json")):
+        timings = only_document(path).get(about.level)
+        if timings and (timed := [entry for entry in timings.fields().values() if entry.value]):
+            hosts[path.parent.name] = (
+                timings,
+                timed[0].text_at("hardware"),
+                timed[0].number_at("num_trials"),
+            )
+    alike = [host for host, (_, gpu, _) in hosts.items() if gpu == about.gpu]
+    if len(alike) > 1:
+        alike = [host for host in alike if host == importer.options.hardware] or alike
+    if len(alike) != 1:
+        listed = ", ".join(f"{host} ({hosts[host][1]})" for host in hosts) or "none"
+        advice = "choose one with --hardware HOST" if alike else "time a baseline there"
+        raise _Unlike(
+            f"it ran on {about.gpu or 'several GPUs'}, and the hosts are {listed}; {advice}"
+        )
+    host, (timings, _, trials) = alike[0], hosts[alike[0]]
+    if not about.precision:
+        raise _Unlike("it does not state its precision; give --precision")
+    if bundles.is_published(host, about.gpu or "") and about.precision != "fp32":
+        raise _Unlike(f"it ran in {about.precision}, and {host}'s timings in fp32")
+    if about.trials not in (None, trials):
+        raise _Unlike(f"it timed {about.trials:g} trials, and {host} {trials:g}")
+    if not bundles.is_published(host, about.gpu or ""):
+        importer.batch.warnings.append(
+            f"{host}'s timings do not state their precision. They are these kernels' rivals, and "
+            f"fast_p is right, only if they are added with --precision {about.precision}"
+        )
+    commit, _ = kernelbench.revision_of(root, importer.options)
+    return _Baseline(root, bundles.Setting(host, about.gpu or "", commit, about.precision), timings)
+
+
+def _alone(kernel: _Kernel, about: _Evaluation) -> Result:
+    """With no level, only its folder keeps it from another level's problem of that number."""
+    timing = kernel.timing
+    names = {"mean": "mean", "std": "std", "min": "minimum", "max": "maximum"}
+    trials = timing and timing.number_at("num_trials")
+    return Result(
+        kernel.entry.origin,
+        f"KernelBench {about.level or about.name} problem {kernel.problem}",
+        Harness("KernelBench eval", "cuda_events"),
+        present(dtype=about.precision),
+        about.called(kernel),
+        status=kernel.status,
+        unit="ms",
+        statistic="mean",
+        statistics={ours: timing[key].number() for key, ours in names.items()} if timing else {},
+        sample_count=int(trials) if trials and 1 <= trials < 1e9 else None,
+        correctness=None if kernel.status == "compile_error" else _CORRECTNESS,
+        machine=Machine(kernel.gpu or about.gpu),
+    )
+
+
+def _add_rival(
+    kernel: _Kernel, about: _Evaluation, baseline: _Baseline, importer: Importer
+) -> float:
+    """Its speed-up over PyTorch eager; 0 if it has none."""
+    origin, batch, options = kernel.entry.origin, importer.batch, importer.options
+    if not options.observed_at:
+        raise InputError(f"{origin.file}: does not state its date (--observed-at TIME)")
+    file = next((f for f in baseline.timings.fields() if f.startswith(f"{kernel.problem}_")), None)
+    problem = kernelbench.problem_in(baseline.root, about.level or "", file or "")
+    eager = baseline.timings.get(file) if file else None
+    run: Json = bundles.timing_of(kernel.timing) if kernel.timing else {}
+    mean = run.pop("sourceNative")["metrics"]["mean_ms"] if run else 0
+    speedup = eager["mean"].number() / mean if eager and mean else 0
+    if isinstance(problem, str):
+        batch.skip(
+            origin, f"its problem cannot be read: {problem if file else 'the baseline lacks it'}"
+        )
+        return speedup
+    run |= present(
+        status=kernel.status,
+        observedAt=instants.spell(parse_time(options.observed_at, options.timezone)),
+        correctness=None if kernel.status == "compile_error" else _CORRECTNESS,
+    )
+    trials = (
+        run["timing"]["samples"]
+        if mean
+        else about.trials or (eager and eager.number_at("num_trials")) or 100
+    )
+    name = about.called(kernel)
+    code = {
+        "projectRevision": {},
+        "callable": {"language": "python", "symbol": "ModelNew.forward", "path": fitted(name, 500)},
+        "support": {"hardwareArchitectures": [], "dtypes": []},
+        "licensing": {},
+    }
+    made = bundles.group_parts(problem, baseline.setting, int(trials)) | {
+        "implementation": kinds.envelope(kinds.IMPLEMENTATION, code)
+        | {"metadata": {"name": slug(name), "title": fitted(name, 200)}},
+        "run": kinds.envelope(kinds.RUN, run),
+    }
+    parts = manifests.read_bundle(made, origin, batch)
+    batch.label(parts["run"].digest, bundles.notes_on(problem, baseline.setting), origin)
+    return speedup

@@ -1,0 +1,81 @@
+"""llama.cpp's llama-bench, as `-o json` or `-o jsonl`."""
+
+from typing import Any
+
+from kistore.formats.harness.result import Extra, Harness, Machine, Result
+from kistore.formats.importer import Importer
+from kistore.formats.node import Node
+
+_WORK = ("n_prompt", "n_gen", "n_depth")
+# How it was run, by llama-bench's own short flags. Rivals differ in these.
+_SETTINGS = {
+    "n_gpu_layers": "ngl",
+    "n_batch": "b",
+    "n_ubatch": "ub",
+    "n_threads": "t",
+    "flash_attn": "fa",
+    "type_k": "ctk",
+    "type_v": "ctv",
+}
+# Named only where they are not as usual, or every name would fill a line.
+_USUAL = {
+    "n_cpu_moe": 0,
+    "split_mode": "layer",
+    "main_gpu": 0,
+    "no_kv_offload": False,
+    "tensor_split": "0.00",
+    "tensor_buft_overrides": "none",
+    "devices": "auto",
+    "use_mmap": True,
+    "embeddings": False,
+    "no_op_offload": 0,
+    "no_host": False,
+    "cpu_mask": "0x0",
+    "cpu_strict": False,
+    "poll": 50,
+}
+
+
+def matches(document: Any) -> bool:
+    first = document[0] if isinstance(document, list) and document else document
+    return isinstance(first, dict) and "avg_ts" in first and "model_type" in first
+
+
+def read_document(document: Node, importer: Importer) -> None:
+    for test in document.items() if isinstance(document.value, list) else [document]:
+        importer.add(_result(test, importer))
+
+
+def _result(test: Node, importer: Importer) -> Result:
+    fields = {name: node.value for name, node in test.fields().items()}
+    settings = {flag: fields[name] for name, flag in _SETTINGS.items() if name in fields}
+    settings |= {
+        name: fields[name] for name, usual in _USUAL.items() if fields.get(name, usual) != usual
+    }
+    told = " ".join(
+        f"{name}={int(value) if isinstance(value, bool) else value}"
+        for name, value in settings.items()
+    )
+    gpu, cpu = test.text_at("gpu_info"), test.text_at("cpu_info")
+    # Two models of one type and quantisation differ in their number of weights.
+    parameters = {name: fields.get(name, 0) for name in _WORK} | {
+        "weights": test["model_n_params"].number()
+    }
+    return Result(
+        test.origin,
+        test["model_type"].text(),
+        Harness("llama-bench", "wall_clock"),
+        parameters,
+        f"{test.text_at('backends') or 'llama.cpp'} [{told}]",
+        unit="tokens/s",
+        statistic="mean",
+        statistics={"mean": test["avg_ts"].number(), "std": test["stddev_ts"].number()},
+        samples=test.numbers_at("samples_ts"),
+        extras=[Extra("time", "mean", test["avg_ns"].number(), "ns")],
+        machine=Machine(gpu or cpu),
+        observed_at=time.time() if (time := test.get("test_time")) else None,
+        language="cpp",
+        project=importer.options.project or "llama.cpp",
+        commit=test.text_at("build_commit"),
+        notes={"cpu": cpu} if gpu and cpu else {},
+    )

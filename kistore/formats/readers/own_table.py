@@ -1,0 +1,206 @@
+"""A table of the user's own making, from CSV or Markdown."""
+
+import math
+import re
+import shlex
+from typing import Any
+
+from kistore.errors import InputError
+from kistore.formats.harness.result import Extra, Harness, Machine, Result
+from kistore.formats.importer import Importer
+from kistore.formats.inputs import Input
+from kistore.formats.options import as_flags, given_in
+from kistore.formats.tables.cells import Cell, Table
+from kistore.formats.tables.columns import Column, quantity_in
+from kistore.formats.tables.layout import Layout, layout_of, names
+from kistore.formats.tables.numbers import Numbers, is_number
+from kistore.manifests.canonical import present
+from kistore.manifests.schema_error import quoted
+
+_RIGHT = "true yes y 1 pass passed ok success correct ✓ ✔ ✔️ ✅"
+_WRONG = "false no n 0 fail failed wrong incorrect mismatch ✗ ✘ ❌"
+_CHECKS = {
+    **dict.fromkeys(_RIGHT.split(), "passed"),
+    **dict.fromkeys(_WRONG.split(), "incorrect_numerical"),
+    **dict.fromkeys(("error", "crash", "crashed"), "runtime_error"),
+    "oom": "resource_exceeded",
+    "timeout": "timeout",
+}
+_SIZE = re.compile(r"\d{1,15}( ?[x×X*] ?\d{1,15})+")
+_ERRORS = {"abs": "maximumAbsoluteError", "rel": "maximumRelativeError"}
+
+
+def read_own(table: Table, source: Input, importer: Importer) -> None:
+    layout = layout_of(table, importer.options, source.name)
+    name = None if "operation" in layout.roles else _name_of(source, importer)
+    if layout.doubts:
+        raise _refusal(layout, source, importer)
+    importer.batch.remarks.append(f"{source.name} was read as: {_described(layout, name)}.")
+    rows, found = _Rows(table, layout, name, importer), dict[str, Result]()
+    for number in range(len(table.rows)):
+        for column in layout.values:
+            if result := rows.result(number, column):
+                # Rows that differ only in what was measured are samples of one run.
+                first = found.setdefault(repr(rows.identity(result)), result)
+                first.samples = [*first.samples, *(result.samples if first is not result else ())]
+    importer.add_all(list(found.values()))
+
+
+def _name_of(source: Input, importer: Importer) -> str:
+    if name := importer.options.name:
+        return name
+    if source.path is None:
+        raise source.refuse("has no column or file name to name the benchmark after; give --name")
+    return "benchmark" if importer.measured else source.plain_name.stem
+
+
+def _described(layout: Layout, name: str | None) -> str:
+    ranked = ", ".join(f"{c.header} (in {c.unit})" if c.unit else c.header for c in layout.values)
+    parts = {
+        "benchmark": f'"{name}"' if name else layout.roles["operation"].header,
+        "parameters": names(layout.parameters),
+        "implementation": names(layout.by),
+        "rivals" if layout.values[1:] else "ranked": ranked,
+        "also measured": names(layout.further),
+        **{role: c.header for role, c in layout.roles.items() if role != "operation"},
+        "left out": names(layout.ignored),
+    }
+    return "; ".join(f"{part} {text}" for part, text in parts.items() if text)
+
+
+def _refusal(layout: Layout, source: Input, importer: Importer) -> InputError:
+    given = given_in(importer.options)
+    guessed = {"value": layout.values, "by": layout.by, "ignore": layout.ignored}
+    if any(not column.is_whole and column.is_numeric for column in layout.parameters):
+        guessed["parameters"] = layout.parameters
+    flags = {
+        flag: [column.header for column in columns] for flag, columns in guessed.items() if columns
+    }
+    lacking = {"hardware": ("hardware", "here"), "date": ("observed_at", "now")}
+    assumed = {flag: value for role, (flag, value) in lacking.items() if role not in layout.roles}
+    path = source.name if source.path and not importer.measured else "-"
+    command = shlex.join(
+        [
+            "kistore",
+            "add",
+            f"./{path}" if path[1:] and path[0] == "-" else path,
+            *as_flags(flags | assumed | given | flags),
+        ]
+    )
+    return source.refuse(
+        f"nothing was stored, as its columns are in doubt: {'; '.join(layout.doubts)}. "
+        f"If this guess is right, run:\n  {command}"
+    )
+
+
+class _Rows:
+    def __init__(self, table: Table, layout: Layout, name: str | None, importer: Importer) -> None:
+        self._table, self._layout, self._name, self._importer = table, layout, name, importer
+        measured = (
+            quantity_in(cell)[0] for c in (*layout.values, *layout.further) for cell in c.cells
+        )
+        self._numbers = Numbers(table, measured)
+        # As the user spelled it, since that is how --by finds it.
+        chosen = dict(zip((c.at for c in layout.by), importer.options.by, strict=False))
+        self._by = {chosen.get(column.at): column for column in layout.by}
+        keys = [column.key for column in layout.parameters]
+        # Case is kept only where it alone tells two columns apart, as with b and B.
+        self._parameters = {
+            c.header if keys.count(c.key) > 1 else c.key: c for c in layout.parameters
+        }
+
+    @staticmethod
+    def identity(result: Result) -> tuple[object, ...]:
+        where = result.machine, result.observed_at, result.commit
+        return (
+            result.name,
+            result.parameters,
+            result.implementation,
+            result.status,
+            result.unit,
+            where,
+        )
+
+    def _text(self, role: str, row: int) -> str | None:
+        column = self._layout.roles.get(role)
+        return (column.cells[row].text or None) if column else None
+
+    def result(self, row: int, value: Column) -> Result | None:
+        layout, (cell, unit) = self._layout, quantity_in(value.cells[row])
+        rival = value.heading.rival or value.header if layout.values[1:] else None
+        unnamed = self._by[None].cells[row].required() if None in self._by else None
+        result = Result(
+            cell.origin,
+            self._name or layout.roles["operation"].cells[row].required(),
+            Harness("csv"),
+            self._parameters_in(row),
+            " ".join(filter(None, [unnamed, rival])) or None,
+            unit=unit or value.unit or self._text("unit", row),
+            # As for any CSV, so that a table meets one with `name` and `value` columns.
+            statistic="median",
+            machine=Machine(self._text("hardware", row)),
+            observed_at=layout.roles["date"].cells[row].time() if "date" in layout.roles else None,
+            commit=self._text("commit", row),
+        )
+        self._add_further(result, row, rival)
+        if "check" in layout.roles and not (check := layout.roles["check"].cells[row]).is_missing:
+            result.status = _status(check)
+            result.correctness = {"comparator": "stated"} | self._errors(row)
+        if not is_number(cell.text) and cell.text.lower() in _CHECKS:
+            result.status = _CHECKS[cell.text.lower()].replace(
+                "incorrect_numerical", "runtime_error"
+            )
+        elif 0 <= (number := self._numbers.measurement(cell)) < math.inf:
+            result.samples = [number]
+        elif result.status == "passed":
+            self._importer.batch.skip(cell.origin, f"{quoted(cell.text)} is no measurement")
+            return None
+        return result
+
+    def _parameters_in(self, row: int) -> dict[str, Any]:
+        found: dict[str, Any] = {
+            name: c.cells[row].required() for name, c in self._by.items() if name
+        }
+        for key, column in self._parameters.items():
+            cell = column.cells[row]
+            if _SIZE.fullmatch(cell.text):
+                sizes, axes = re.findall(r"\d+", cell.text), re.split("_?[x×*]_?", key)
+                if len(axes) != len(sizes) or not all(axes):
+                    axes = [f"{key}_{number}" for number in range(len(sizes))]
+                found |= dict(zip(axes, map(int, sizes), strict=True))
+            elif cell.text:
+                found[key] = self._numbers.parameter(
+                    cell, padded=not column.is_whole or column.heading.is_of_a_setting
+                )
+        return found
+
+    def _number(self, column: Column, row: int) -> tuple[float, str | None] | None:
+        cell, unit = quantity_in(column.cells[row])
+        return (
+            (self._numbers.measurement(cell), unit or column.unit) if is_number(cell.text) else None
+        )
+
+    def _add_further(self, result: Result, row: int, rival: str | None) -> None:
+        rivals = {column.heading.rival for column in self._layout.values} if rival else set()
+        for column in self._layout.further:
+            is_anothers = column.heading.rival in rivals - {rival}
+            if not is_anothers and (found := self._number(column, row)):
+                metric = "_".join(column.heading.words) or column.key
+                statistic = column.heading.statistic or "reported"
+                result.extras.append(Extra(metric, statistic, found[0], found[1] or "unknown"))
+
+    def _errors(self, row: int) -> dict[str, float]:
+        found = {}
+        for column in self._layout.further:
+            words = column.heading.words
+            if column.heading.statistic == "maximum" and {"err", "error", "diff"} & set(words):
+                number = self._number(column, row)
+                found[_ERRORS["rel" if "rel" in words else "abs"]] = number and abs(number[0])
+        return present(**found)
+
+
+def _status(cell: Cell) -> str:
+    words = cell.text.lower().split()
+    if not (status := next((_CHECKS[word] for word in words if word in _CHECKS), None)):
+        raise cell.refuse("a word such as pass or fail; or leave the column out with --ignore")
+    return status

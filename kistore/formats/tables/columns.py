@@ -1,0 +1,205 @@
+"""What a column's header and cells say it is."""
+
+import re
+from typing import NamedTuple
+
+from kistore.formats.tables.cells import Cell, column_key
+from kistore.formats.tables.numbers import is_number, is_whole
+from kistore.manifests.units import TIME, stored_unit, unit_of
+
+ROLES = {
+    "operation": "op operation benchmark test problem workload task",
+    "implementation": "implementation impl provider backend variant method algorithm algo library",
+    "unit": "unit units",
+    "hardware": "hardware gpu cpu",
+    "date": "date timestamp observed_at",
+    "commit": "commit",
+    "check": "passed pass correct correctness ok valid verified check match allclose status result",
+}
+STATISTICS = {
+    **dict.fromkeys(("median", "med", "p50"), "median"),
+    **dict.fromkeys(("mean", "avg", "average"), "mean"),
+    **dict.fromkeys(("min", "minimum", "best"), "minimum"),
+    **dict.fromkeys(("max", "maximum", "worst"), "maximum"),
+    **dict.fromkeys(("std", "stdev", "stddev", "sd"), "std"),
+    **{
+        word: word
+        for word in (
+            "p05",
+            "p10",
+            "p20",
+            "p25",
+            "p75",
+            "p80",
+            "p90",
+            "p95",
+            "p99",
+            "mad",
+            "iqr",
+            "cv",
+        )
+    },
+}
+_TIME_WORDS = "time latency runtime duration elapsed lat"
+_RESULT_WORDS = (
+    "value throughput bandwidth bw perf performance speedup speed score err error diff ratio pct "
+    "percent efficiency eff occupancy utilization util intensity accuracy rmse mse vs peak memory "
+    "mem allocated allocs variance noise relative"
+)
+_TIMES = frozenset(_TIME_WORDS.split())
+_RESULTS = _TIMES | frozenset(_RESULT_WORDS.split())
+_SETTINGS = re.compile(
+    r"[a-z]\d?|[a-z](x[a-z])+|.*(size|len|length|dims?|count|heads?|rows|cols|columns|width|height|"
+    r"depth|batch|seq|shape|threads|warps|stages|block|tile|elements|tokens|channels|stride|hidden|"
+    r"vocab|layers|experts|groups|dtype|type|precision|layout|causal|mode|seed|iters|iterations|"
+    r"warmup|reps|repeats|trials|alpha|beta|density|sparsity|dropout|eps|scale|temperature|model|"
+    r"device|grid|config)(_.*)?|(num?|n)_.*"
+)
+_OTHER_SPELLINGS = {
+    **{
+        f"{size}b{end}": f"{size.upper()}B/s"
+        for size in "kmgt"
+        for end in ("s", "_s", "ps", "_per_s", "_per_sec", "_sec")
+    },
+    **{f"{size}ib{end}": f"{size.upper()}iB/s" for size in "kmgt" for end in ("s", "_s", "ps")},
+    **{f"{size}flop_s": f"{size}flops" for size in "mgt"},
+    **dict.fromkeys(("t/s", "tok_s", "tok/s", "tokens_s"), "tokens/s"),
+    "pct": "%",
+}
+_BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
+_QUANTITY = re.compile(
+    r"[~≈]?\s*([+-]?[\d.,' \u00a0\u202f]*\d(?:[eE][+-]?\d+)?)\s*(?:(?:±|\+/?-)\s*[\d.,]+\s*)?"
+    r"([^\W\d_][^\d±]{0,14}?|[%×])?(?:\s*(?:±|\+/?-).*)?"
+)
+
+
+def known_unit(text: str) -> str | None:
+    """As `stored_unit` takes it."""
+    spelled = text.strip()
+    # In a snake_case header, gbps is far likelier to be bytes, but its case must not say bits.
+    if not re.search(r"[KMGT]b", spelled):
+        spelled = _OTHER_SPELLINGS.get(spelled.lower(), spelled)
+    if not spelled or spelled.lower() in STATISTICS:
+        return None
+    name = stored_unit(re.sub(r"_per_", "/", spelled)).name
+    return spelled if unit_of(name).direction or name in ("percent", "w", "j") else None
+
+
+def quantity_in(cell: Cell) -> tuple[Cell, str | None]:
+    """Without any spread, and with its unit apart, as in "14.9 ± 0.2 GB/s"."""
+    found = _QUANTITY.fullmatch(cell.text)
+    if not (found and is_number(found[1].strip())):
+        return cell, None
+    unit = found[2] and known_unit(found[2])
+    return (cell, None) if found[2] and not unit else (cell._replace(text=found[1].strip()), unit)
+
+
+class Heading(NamedTuple):
+    """`words` are those of its header that are no unit or statistic."""
+
+    words: tuple[str, ...]
+    unit: str | None
+    statistic: str | None
+
+    @property
+    def is_of_a_result(self) -> bool:
+        return bool(self.statistic and not self.is_of_a_setting) or not _RESULTS.isdisjoint(
+            self.words
+        )
+
+    @property
+    def is_of_a_setting(self) -> bool:
+        return bool(_SETTINGS.fullmatch("_".join(self.words))) and _RESULTS.isdisjoint(self.words)
+
+    @property
+    def rival(self) -> str:
+        """What is left of a header such as triton_time_ms."""
+        return "_".join(word for word in self.words if word not in _RESULTS)
+
+
+def heading_of(header: str) -> Heading:
+    text, unit = header, None
+    if (found := _BRACKETED.fullmatch(header)) and (unit := known_unit(found[2])):
+        text = found[1]
+    words = re.findall(r"[^\s_,()\[\]-]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text))
+    for start in range(len(words)) if unit is None else ():
+        tail = "_".join(words[start:])
+        # The table of units takes anything that merely starts with one.
+        is_whole_unit = start == len(words) - 1 or re.search(r"_(per_\w+|s|sec)$", tail.lower())
+        is_letter = len(tail) == 1 and not (tail == "s" and start)
+        if (
+            is_whole_unit
+            and not is_letter
+            and (unit := known_unit(tail))
+            and (start == len(words) - 1 or _RESULTS.isdisjoint(w.lower() for w in words[start:]))
+        ):
+            words = words[:start]
+            break
+        unit = None
+    lower = [word.lower() for word in words]
+    statistic = next((STATISTICS[word] for word in lower if word in STATISTICS), None)
+    return Heading(tuple(word for word in lower if word not in STATISTICS), unit, statistic)
+
+
+class Column(NamedTuple):
+    """`unit` is the header's, else that of its first cell with one."""
+
+    at: int
+    header: str
+    heading: Heading
+    cells: list[Cell]
+    unit: str | None
+    is_numeric: bool
+    is_whole: bool
+
+    @property
+    def key(self) -> str:
+        return column_key(self.header)
+
+    @property
+    def role(self) -> str | None:
+        role = next((role for role, keys in ROLES.items() if self.key in keys.split()), None)
+        return (
+            None
+            if role in ("hardware", "operation", "implementation") and self.is_numeric
+            else role
+        )
+
+    @property
+    def is_time(self) -> bool:
+        if self.unit:
+            return unit_of(stored_unit(self.unit).name).dimension == TIME
+        return not _TIMES.isdisjoint(self.heading.words)
+
+    @property
+    def is_rate(self) -> bool:
+        stored = stored_unit(self.unit or "")
+        return bool(self.unit) and unit_of(stored.name).direction == "higher" and stored.name != "x"
+
+    @property
+    def is_a_setting(self) -> bool:
+        """A letter is a size only over whole numbers: t may as well be a time."""
+        is_unclear = len(self.key) <= 2 and self.is_numeric and not self.is_whole
+        return self.heading.is_of_a_setting and not is_unclear
+
+    @property
+    def is_result(self) -> bool:
+        """A size in bytes is a setting, unless its header says that it was measured."""
+        if not self.is_numeric:
+            return False
+        if self.unit and not (self.is_time or self.is_rate) and self.is_whole:
+            is_size = unit_of(stored_unit(self.unit).name).dimension == "bytes"
+            return self.heading.is_of_a_result or not is_size
+        return bool(self.unit) or self.heading.is_of_a_result
+
+
+def column_of(at: int, header: str, cells: list[Cell]) -> Column:
+    heading = heading_of(header)
+    read = [quantity_in(cell) for cell in cells if not cell.is_missing]
+    numbers = [cell.text for cell, _ in read if is_number(cell.text)]
+    unit = heading.unit or next((unit for _, unit in read if unit), None)
+    # A column of results may say OOM or FAIL in some rows.
+    is_numeric = bool(numbers) and (
+        len(numbers) == len(read) or bool(unit) or heading.is_of_a_result
+    )
+    return Column(at, header, heading, cells, unit, is_numeric, all(map(is_whole, numbers)))
