@@ -1,4 +1,4 @@
-"""`trend` beside `asv publish` on a real history and on ten times it, and `check` on many commits.
+"""`add` and `trend` beside `asv publish` on a real history, and `check` on many commits.
 
 python -m benchmarks.trend [HISTORY.csv.gz]. asv is left out, and named, if it is not installed.
 """
@@ -65,6 +65,17 @@ def store_of(rows: list[Row], folder: Path) -> None:
     store.rank(limit=1)  # Builds the cache.
 
 
+def seconds_to_add(source: Path, work: Path) -> float:
+    """Each time to a new store, which is then ready to answer."""
+    taken = []
+    for _ in range(3):
+        with TemporaryDirectory(dir=work) as folder:
+            Store.init(folder, bare=True)
+            command = sys.executable, "-m", "kistore", "-C", folder, "add", source, "--project=p"
+            taken.append(seconds(*command, cwd=work, repeats=1))
+    return median(taken)
+
+
 def as_asv_results(rows: list[Row], code: Path) -> None:
     machine = code / "results/machine"
     machine.mkdir(parents=True)
@@ -102,8 +113,10 @@ def main(history: str | Path = FOLDER / "cuda-jl.csv.gz") -> None:
             rows = with_code(real, times, code := Path(work, "code"))
             store_of(rows, Path(work, "store"))
             print(f"trend, {len(rows):,} results: {seconds(*kistore, 'trend', cwd=code):.2f} s")
+            as_asv_results(rows, code)
+            for source in (Path(work, "store/rows.csv"), code / "results") if times == 1 else ():
+                print(f"add {source.name}: {seconds_to_add(source, Path(work)):.2f} s")
             if shutil.which("asv"):
-                as_asv_results(rows, code)
                 print(f"asv publish, the same: {seconds('asv', 'publish', cwd=code):.2f} s")
             else:
                 print("asv is not installed")

@@ -110,7 +110,7 @@ def _label(metric: CohortMetric) -> str:
 
 def _heading(metric: CohortMetric, room: int) -> str:
     name = _label(metric)
-    return name if len(name) <= room else f"…{name[1 - room :]}"
+    return name if len(name) <= room else f"{name[: room - 8]}…{name[-7:]}"
 
 
 def _row(run: CohortRun, values: list[str]) -> list[Piece]:

@@ -111,6 +111,8 @@ def _folder_format(folder: Path) -> str | None:
 
 
 def _document_format(document: Any) -> str:
+    if isinstance(document, dict) and not {"apiVersion", "run"}.isdisjoint(document):
+        return "manifests"  # The usual case, for which no other reader is loaded.
     # The manifest reader is also the one to say what a document that nothing recognises lacks.
     return registry.first_match(document, "document", "harness", "either") or "manifests"
 

@@ -8,6 +8,7 @@ import pytest
 
 from kistore import Store
 from kistore.errors import InputError
+from tests.formats.reading import specs
 from tests.support import outside
 
 
@@ -112,6 +113,21 @@ def test_a_bare_workload_is_reported(store):
 def test_a_broken_trace_is_refused_with_the_cause(fields, message):
     with pytest.raises(InputError, match=message):
         Store.digest(write(trace(**fields)))
+
+
+def test_a_definition_gives_the_operation_its_shapes_and_dtypes(store):
+    tensor = {"shape": ["rows", "hidden"], "dtype": "bfloat16"}
+    axes = {"rows": {"type": "var"}, "hidden": {"type": "const", "value": 64}}
+    definition = {
+        "name": "norm_h64",
+        "axes": axes,
+        "inputs": {"x": tensor},
+        "outputs": {"y": tensor},
+    }
+    write(definition, name="set/definitions/norm.json")
+    write(trace(), name="set/traces/a.jsonl")
+    (workload,) = specs(store, store.add("set"), "WorkloadCase")
+    assert workload["tensors"] == {"x": {"shape": [8, 64], "dtype": "bf16"}}
 
 
 def test_the_real_folder(store):

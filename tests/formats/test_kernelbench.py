@@ -246,3 +246,57 @@ def test_a_malformed_timing_file_is_refused(content, cause):
     write(root / "results/timing/H100_Modal" / EAGER, content)
     with pytest.raises(InputError, match=f"{EAGER}.*{cause}"):
         digests(root)
+
+
+def evaluation(root, precision="fp32", **timing):
+    def entry(mean, *, compiled=True, correct=True):
+        stats = TIMING | {"mean": mean, "min": mean, "max": mean} | timing
+        facts = {"compiled": compiled, "correctness": correct, "runtime_stats": stats}
+        return facts | {"metadata": {"hardware": stats["hardware"]}}
+
+    samples = [entry(0.9), entry(0.1, correct=False), entry(0.1, compiled=False, correct=False)]
+    write(root / "runs/mine/generation_config.yaml", f"level: 1\nprecision: {precision}\n")
+    numbered = [sample | {"sample_id": number} for number, sample in enumerate(samples)]
+    return write(root / "runs/mine/eval_results.json", {"1": numbered})
+
+
+def test_generated_kernels_are_rivals_of_their_hosts_baseline(store):
+    store.add(root := checkout())
+    result = store.add(evaluation(root), observed_at="now")
+    (group,) = (group for group in store.rank().groups if group.runs)
+    assert [(run.title, run.value) for run in group.runs] == [
+        ("mine", 9e5),
+        ("PyTorch eager", 15e5),
+    ]
+    assert "fast_1.5 1.00, fast_2 0.00" in result.remarks[0]
+    runs = (item.digest for item in result.added if item.kind == "BenchmarkRun")
+    assert {store.show(run).status for run in runs} == {
+        "passed",
+        "incorrect_numerical",
+        "compile_error",
+    }
+
+
+@pytest.mark.parametrize(
+    ("differing", "said"),
+    [
+        ({"precision": "bf16"}, "it ran in bf16"),
+        ({"num_trials": 10}, "it timed 10 trials"),
+        ({"hardware": "NVIDIA L4"}, "it ran on NVIDIA L4"),
+    ],
+)
+def test_kernels_timed_otherwise_are_told_what_differs(store, differing, said):
+    store.add(root := checkout())
+    assert said in cli(store, "add", evaluation(root, **differing), "--observed-at", "now").err
+    assert max(len(group.runs) for group in store.rank().groups) == 1
+
+
+def test_only_the_published_timings_are_taken_for_fp32(store):
+    root = checkout(files=[f"My_Box/{EAGER}"])
+    assert "--precision" in cli(store, "add", root).err
+    assert spec(store, root, "WorkloadCase")["tensors"]["x"]["dtype"] == "unspecified"
+
+
+def test_a_problem_that_changed_after_it_was_timed_says_so(store):
+    store.add(root := checkout({"12_Changed.py": PROBLEM}))
+    assert "problem_changed" in store.show(*digests(root)).notes

@@ -182,6 +182,46 @@ def test_the_visible_device_is_the_one_described(machine, monkeypatch):
     assert machine({"mig.mode.current": "Enabled"})["hardware"]["formFactor"] == "MIG 1g.10gb"
 
 
+def test_a_slice_has_only_its_share_of_the_memory(machine, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-b")
+    assert machine({"mig.mode.current": "Enabled"})["hardware"]["memoryBytes"] == 10 << 30
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-GPU-aaaa/1/0")
+    assert machine({"mig.mode.current": "Enabled"})["hardware"]["formFactor"] == "MIG unknown"
+
+
+@pytest.mark.parametrize("hidden", ["-1,0", "NoDevFiles"])
+def test_a_hidden_gpu_leaves_the_cpu(machine, monkeypatch, hidden):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", hidden)
+    assert machine({})["hardware"]["vendor"] != "nvidia"
+
+
+def test_what_a_new_driver_deprecates_is_asked_anew_or_unknown(machine):
+    gone = "[Requested functionality has been deprecated]"
+    clocks = {f"clocks.{kind}applications.graphics": gone for kind in ("", "default_")}
+    spec = machine(clocks | {"driver_version": gone, "kmd_version": "610.1"})
+    assert spec["software"]["driver"] == "610.1"
+    assert spec["settings"]["environmentVariables"] == {"KISTORE_UNKNOWN": "locked clocks"}
+
+
+def test_an_amd_gpu_is_described_or_refused(machine):
+    Path("nvidia-smi").unlink()
+    gpu = {"asic": {"market_name": "AMD Instinct MI300X", "target_graphics_version": "gfx942"}}
+    program = Path("amd-smi")
+    program.write_text(f"#!/bin/sh\necho '{json.dumps([gpu])}'\n")
+    program.chmod(0o755)
+    assert machine()["hardware"]["architecture"] == "gfx942"
+    program.write_text("#!/bin/sh\nexit 1\n")
+    with pytest.raises(StoreError, match="amd-smi failed"):
+        machine()
+
+
+def test_here_adds_the_gpu_to_a_file_that_states_a_cpu(machine, store):
+    machine({})
+    Path("out.txt").write_text("cpu: Chip\nBenchmarkA 10 5 ns/op\n")
+    store.add("out.txt", hardware="here", observed_at="now")
+    assert "H100" in store.rank().groups[0].hardware
+
+
 def test_a_failed_probe_is_an_error(machine):
     with pytest.raises(StoreError, match="nvidia-smi failed"):
         machine()

@@ -110,7 +110,7 @@ def test_header_case_does_not_matter(text):
     [
         ("", "is empty"),
         ("name,value\n", "no rows"),
-        ("N,A,B\n1,2.5,3.5\n", "--value A --value B"),
+        ("N,A,B\n1,2.5,3.5\n", "--value A,B"),
         ("N,K\n1,2\n", "--format triton"),
         ('name,value\na,"1,234"\n', r":2: value: .*1,234.* ambiguous; write 1234 .* 1\.2340"),
         ("name;value\na;1,234\n", "ambiguous"),

@@ -12,7 +12,7 @@ from kistore.formats.importer import Importer
 from kistore.formats.node import Node
 from kistore.formats.readers.manifests import read_bundle
 from kistore.manifests import instants, kinds
-from kistore.manifests.canonical import Json, present
+from kistore.manifests.canonical import Json, dig, present
 from kistore.manifests.naming import UNCOMMITTED, fitted, token
 from kistore.manifests.spellings import dtype_named
 
@@ -104,6 +104,20 @@ def add_serving_run(summary: Node, served: Served, importer: Importer) -> None:
     told = ", ".join(f"{key}={value}" for key, value in settings.items())
     title = fitted(f"{engine} [{told}]" if told else engine, 200)
     importer.batch.label(parts["configuration"].digest, {"title": title}, summary.origin)
+    load = _load_in_words(specs["workload"][1])
+    importer.batch.label(parts["workload"].digest, {"title": fitted(load, 200)}, summary.origin)
+
+
+def _load_in_words(workload: Json) -> str:
+    means = (f"{lengths['mean']:g} {side}" for side, lengths in workload["tokens"].items())
+    rate = workload.get("requestRatePerSecond")
+    told = (
+        dig(workload, "dataset", "name"),
+        *means,
+        rate and f"{rate:g} requests/s",
+        workload.get("arrival", "").replace("_", " "),
+    )
+    return ", ".join(filter(None, told)) or "unknown load"
 
 
 def _topology(served: Served, importer: Importer, caveats: list[str]) -> Json:

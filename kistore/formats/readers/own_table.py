@@ -14,8 +14,10 @@ from kistore.formats.tables.cells import Cell, Table
 from kistore.formats.tables.columns import Column, quantity_in
 from kistore.formats.tables.layout import Layout, layout_of, names
 from kistore.formats.tables.numbers import Numbers, is_number
+from kistore.formats.tables.reshaping import filled_down, stacked
 from kistore.manifests.canonical import present
 from kistore.manifests.schema_error import quoted
+from kistore.manifests.units import stored_unit, unit_of
 
 _RIGHT = "true yes y 1 pass passed ok success correct ✓ ✔ ✔️ ✅"
 _WRONG = "false no n 0 fail failed wrong incorrect mismatch ✗ ✘ ❌"
@@ -26,13 +28,21 @@ _CHECKS = {
     "oom": "resource_exceeded",
     "timeout": "timeout",
 }
+_NO_FAILURE = ("", "-", "0", "0.0", "false", "no", "n", "none", "null", "nan", "n/a", "ok")
 _SIZE = re.compile(r"\d{1,15}( ?[x×X*] ?\d{1,15})+")
 _ERRORS = {"abs": "maximumAbsoluteError", "rel": "maximumRelativeError"}
 
 
 def read_own(table: Table, source: Input, importer: Importer) -> None:
+    if (whole := filled_down(table)) != table:
+        importer.batch.remarks.append(
+            f"{source.name}: blanks that start a row repeat the one above."
+        )
+    table = stacked(whole)
     layout = layout_of(table, importer.options, source.name)
     name = None if "operation" in layout.roles else _name_of(source, importer)
+    if _may_blame_a_reference(layout) and not importer.options.baseline:
+        layout.doubts.append("its check may cover every rival but a reference (--baseline)")
     if layout.doubts:
         raise _refusal(layout, source, importer)
     importer.batch.remarks.append(f"{source.name} was read as: {_described(layout, name)}.")
@@ -42,8 +52,14 @@ def read_own(table: Table, source: Input, importer: Importer) -> None:
             if result := rows.result(number, column):
                 # Rows that differ only in what was measured are samples of one run.
                 first = found.setdefault(repr(rows.identity(result)), result)
-                first.samples = [*first.samples, *(result.samples if first is not result else ())]
+                if first is not result:
+                    rows.refuse_blank_parameters(number)
+                    first.samples = [*first.samples, *result.samples]
     importer.add_all(list(found.values()))
+
+
+def _may_blame_a_reference(layout: Layout) -> bool:
+    return bool(layout.values[1:]) and not {"check", "failure"}.isdisjoint(layout.roles)
 
 
 def _name_of(source: Input, importer: Importer) -> str:
@@ -78,6 +94,8 @@ def _refusal(layout: Layout, source: Input, importer: Importer) -> InputError:
     }
     lacking = {"hardware": ("hardware", "here"), "date": ("observed_at", "now")}
     assumed = {flag: value for role, (flag, value) in lacking.items() if role not in layout.roles}
+    if _may_blame_a_reference(layout):
+        assumed["baseline"] = layout.values[0].heading.rival or layout.values[0].header
     path = source.name if source.path and not importer.measured else "-"
     command = shlex.join(
         [
@@ -121,6 +139,12 @@ class _Rows:
             where,
         )
 
+    def refuse_blank_parameters(self, row: int) -> None:
+        """In a row that would be another's sample, where a blank may hide the difference."""
+        for column in self._layout.parameters:
+            if not (cell := column.cells[row]).text:
+                raise cell.origin.refuse("is empty; fill it in, or write - where none applies")
+
     def _text(self, role: str, row: int) -> str | None:
         column = self._layout.roles.get(role)
         return (column.cells[row].text or None) if column else None
@@ -143,8 +167,9 @@ class _Rows:
             commit=self._text("commit", row),
         )
         self._add_further(result, row, rival)
-        if "check" in layout.roles and not (check := layout.roles["check"].cells[row]).is_missing:
-            result.status = _status(check)
+        is_checked = not rival or rival != self._importer.options.baseline
+        if is_checked and (status := self._stated_status(row)):
+            result.status = status
             result.correctness = {"comparator": "stated"} | self._errors(row)
         if not is_number(cell.text) and cell.text.lower() in _CHECKS:
             result.status = _CHECKS[cell.text.lower()].replace(
@@ -152,10 +177,27 @@ class _Rows:
             )
         elif 0 <= (number := self._numbers.measurement(cell)) < math.inf:
             result.samples = [number]
+            if unit and value.unit and value.is_rate:
+                result.samples, result.unit = (
+                    [_converted(number, cell, unit, value.unit)],
+                    value.unit,
+                )
         elif result.status == "passed":
             self._importer.batch.skip(cell.origin, f"{quoted(cell.text)} is no measurement")
             return None
         return result
+
+    def _stated_status(self, row: int) -> str | None:
+        roles = self._layout.roles
+        if (
+            "failure" in roles
+            and (told := roles["failure"].cells[row].text.lower()) not in _NO_FAILURE
+        ):
+            return "incorrect_numerical" if told.isdecimal() else "runtime_error"
+        if "check" in roles and not (check := roles["check"].cells[row]).is_missing:
+            return _status(check)
+        errors = (c.cells[row].text.lower() for c in self._layout.further if c.is_an_error)
+        return "incorrect_numerical" if {"nan", "inf"}.intersection(errors) else None
 
     def _parameters_in(self, row: int) -> dict[str, Any]:
         found: dict[str, Any] = {
@@ -193,10 +235,18 @@ class _Rows:
         found = {}
         for column in self._layout.further:
             words = column.heading.words
-            if column.heading.statistic == "maximum" and {"err", "error", "diff"} & set(words):
+            if column.heading.statistic == "maximum" and column.is_an_error:
                 number = self._number(column, row)
                 found[_ERRORS["rel" if "rel" in words else "abs"]] = number and abs(number[0])
         return present(**found)
+
+
+def _converted(number: float, cell: Cell, unit: str, wanted: str) -> float:
+    """A store keeps TB/s and GB/s apart, but the cells of one column are meant to meet."""
+    given, target = (unit_of(stored_unit(name).name) for name in (unit, wanted))
+    if given.dimension != target.dimension:
+        raise cell.origin.refuse(f"is in {unit}, but its column is in {wanted}")
+    return number if given == target else float(f"{number * given.size / target.size:.15g}")
 
 
 def _status(cell: Cell) -> str:

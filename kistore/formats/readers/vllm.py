@@ -7,6 +7,7 @@ from typing import Any
 from kistore.formats.harness.serving import Served, add_serving_run
 from kistore.formats.importer import Importer
 from kistore.formats.node import Node
+from kistore.manifests.canonical import present
 
 
 def matches(document: Any) -> bool:
@@ -26,5 +27,6 @@ def read_document(summary: Node, importer: Importer) -> None:
         summary.text_at("model_id"),
         summary.text_at("tokenizer_id"),
         date=date,
+        settings=present(label=summary.text_at("label") or None),
     )
     add_serving_run(summary, served, importer)

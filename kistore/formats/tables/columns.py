@@ -15,6 +15,8 @@ ROLES = {
     "date": "date timestamp observed_at",
     "commit": "commit",
     "check": "passed pass correct correctness ok valid verified check match allclose status result",
+    "failure": "failed fail mismatches mismatch exception error errors",
+    "sample": "trial trial_id run run_id rep repeat repetition round sample",
 }
 STATISTICS = {
     **dict.fromkeys(("median", "med", "p50"), "median"),
@@ -159,11 +161,16 @@ class Column(NamedTuple):
     @property
     def role(self) -> str | None:
         role = next((role for role, keys in ROLES.items() if self.key in keys.split()), None)
-        return (
-            None
-            if role in ("hardware", "operation", "implementation") and self.is_numeric
-            else role
-        )
+        if role == "sample":
+            return role if self.is_numeric and self.cells[0].text in ("0", "1") else None
+        if role == "failure":  # As a fraction, an error is a measurement.
+            return role if self.is_whole and not (self.is_numeric and self.key == "error") else None
+        is_a_name = role in ("hardware", "operation", "implementation")
+        return None if is_a_name and self.is_numeric else role
+
+    @property
+    def is_an_error(self) -> bool:
+        return not {"err", "error", "diff"}.isdisjoint(self.heading.words)
 
     @property
     def is_time(self) -> bool:

@@ -15,6 +15,10 @@ _PHASE_WORDS = (
     "cold warm prefill decode e2e ttft tpot itl read write wall user sys system host launch"
 )
 _PHASES = frozenset(_PHASE_WORDS.split())
+# Times that are not the kernel's own, and words that say that one is.
+_ASIDE_WORDS = "compile compilation build setup warmup init load jit autotune h2d d2h launch"
+_ASIDES = frozenset(_ASIDE_WORDS.split())
+_OWN = ("", "kernel", "gpu", "cuda", "exec", "execution", "run", "total", "wall")
 _NAMES = ("kernel", "kernel_name", "name", "version", "function")
 _RANKED = ("median", "mean", None, "minimum")
 
@@ -129,6 +133,7 @@ def _place_numbers(layout: Layout, unsure: list[Column]) -> None:
 def _choose_value(layout: Layout, file: str) -> None:
     """A time is ranked before a rate, and a median before a mean."""
     levels = [column for column in layout.further if column.heading.statistic in _RANKED]
+    levels = [c for c in levels if _ASIDES.isdisjoint(c.heading.words)] or levels
     timed = [c for c in levels if c.is_time] or [c for c in levels if c.is_rate]
     if not (candidates := timed or levels or layout.further):
         raise InputError(
@@ -145,6 +150,11 @@ def _choose_value(layout: Layout, file: str) -> None:
         and bool(timed or not any(c.unit for c in candidates))
     )
     is_wide = is_wide and all(_PHASES.isdisjoint(c.heading.words) for c in candidates)
+    if not is_wide:
+        candidates.sort(key=lambda column: column.heading.rival not in _OWN)
+    if not candidates[1:] and candidates[0].is_time and candidates[0].heading.rival not in _OWN:
+        candidates += [column for column in levels if column.is_rate]
+        is_wide = False
     layout.values = candidates if is_wide else candidates[:1]
     layout.further = [column for column in layout.further if column not in layout.values]
     if candidates[1:]:
