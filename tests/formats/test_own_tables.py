@@ -95,6 +95,7 @@ def test_a_measured_column_is_never_silently_a_parameter(store, header):
         ("kernel,trial,time_ns\na,1,2\na,2,4\nb,1,1\nb,2,9\n", [[3, 5]]),
         ("kernel,throughput\na,900 GB/s\nb,1.2 TB/s\n", [[1200, 900]]),
         ("kernel,time_ns,max_abs_err\na,2,1e-6\nb,1,nan\n", [[2]]),
+        ("kernel,n,time_ns\na,8,2\nsum,8,3\nTotal,16,5\n", [[2, 3]]),
         ("kernel,time_ns,failed\na,2,False\nb,1,True\n", [[2]]),
         ("kernel,time_ns,error\na,2,\nb,1,illegal memory access\n", [[2]]),
         ("kernel,time_ns,mismatches\na,2,0\nb,1,5531\n", [[2]]),
@@ -108,3 +109,9 @@ def test_a_table_ranks_as_its_author_means_it(store, text, expected):
 def test_a_blank_never_makes_two_results_one(store):
     text = "kernel,N,time_ms\na,8,2\nb,,1\na,9,100\nb,,40\n"
     assert ":5: N: is empty" in cli(store, "add", write("t.csv", text), *FLAGS).err
+
+
+def test_the_order_of_columns_changes_no_digest():
+    mirrored = "\n".join(",".join(reversed(line.split(","))) for line in GEMM.splitlines())
+    both = write("a/t.csv", GEMM), write("b/t.csv", mirrored)
+    assert len({frozenset(i.digest for i in Store.digest(p, **FACTS)) for p in both}) == 1

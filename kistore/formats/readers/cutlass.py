@@ -15,7 +15,7 @@ _IS_HEADER = has_columns(
     "provider", "operationkind", "operation", "disposition", "status", "runtime"
 )
 _LACKING = (
-    "has no header row as the CUTLASS profiler writes it, with Provider, Operation and Runtime"
+    "has no header row in the CUTLASS profiler's spelling, with Provider, Operation and Runtime"
 )
 # A kernel's name implies these.
 _OF_THE_KERNEL = re.compile(
@@ -43,6 +43,9 @@ def read(source: Input, importer: Importer) -> None:
         table.header
     ):
         raise source.refuse(_LACKING)
+    # The problem's arguments are known by standing between the two.
+    if table.header.index("Status") > table.header.index("Runtime"):
+        raise source.refuse("has Runtime before Status: keep the profiler's order of columns")
     numbers = Numbers(table, table.column(table.header.index("Runtime")))
     arguments = table.header[table.header.index("Status") + 1 : table.header.index("Runtime")]
     results = []

@@ -14,7 +14,7 @@ from kistore.formats.tables.cells import Cell, Table
 from kistore.formats.tables.columns import Column, quantity_in
 from kistore.formats.tables.layout import Layout, layout_of, names
 from kistore.formats.tables.numbers import Numbers, is_number
-from kistore.formats.tables.reshaping import filled_down, stacked
+from kistore.formats.tables.reshaping import filled_down, stacked, without_totals
 from kistore.manifests.canonical import present
 from kistore.manifests.schema_error import quoted
 from kistore.manifests.units import stored_unit, unit_of
@@ -34,6 +34,7 @@ _ERRORS = {"abs": "maximumAbsoluteError", "rel": "maximumRelativeError"}
 
 
 def read_own(table: Table, source: Input, importer: Importer) -> None:
+    table = without_totals(table, importer.batch)
     if (whole := filled_down(table)) != table:
         importer.batch.remarks.append(
             f"{source.name}: blanks that start a row repeat the one above."
@@ -224,7 +225,7 @@ class _Rows:
 
     def _add_further(self, result: Result, row: int, rival: str | None) -> None:
         rivals = {column.heading.rival for column in self._layout.values} if rival else set()
-        for column in self._layout.further:
+        for column in sorted(self._layout.further, key=lambda column: column.key):
             is_anothers = column.heading.rival in rivals - {rival}
             if not is_anothers and (found := self._number(column, row)):
                 metric = "_".join(column.heading.words) or column.key

@@ -2,11 +2,25 @@
 
 import re
 
+from kistore.formats.batch import Batch
 from kistore.formats.hardware import describe
 from kistore.formats.tables.cells import Cell, Row, Table
 
+_TOTALS = ("total", "sum", "mean", "average", "geomean", "overall")
 _WITH_UNIT = re.compile(r"(.*?)\s*([(\[][^()\[\]]+[)\]])?")
 _SIZE = re.compile(r"(?:(\w+) ?= ?)?(\d+(?: ?[x×] ?\d+)*)")
+
+
+def without_totals(table: Table, batch: Batch) -> Table:
+    rows = table.rows
+    while rows[1:] and (label := rows[-1].cells[0].text.lower().rstrip(":")) in _TOTALS:
+        # A kernel may be called sum or mean, but then its row is as full as the first.
+        pairs = zip(rows[0].cells, rows[-1].cells, strict=True)
+        if label in ("sum", "mean") and all(last.text for first, last in pairs if first.text):
+            break
+        batch.skip(rows[-1].origin, "it sums up the rows above")
+        rows = rows[:-1]
+    return table._replace(rows=rows)
 
 
 def filled_down(table: Table) -> Table:
