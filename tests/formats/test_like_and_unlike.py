@@ -6,7 +6,8 @@ import pytest
 
 from kistore import Store
 from tests.formats.reading import FACTS, FLAGS, groups, ranked, specs, write
-from tests.support import ROOT, bundle, cli
+from tests.support import ROOT, bundle, cli, commit_all, plant
+from tests.support import add as add_run
 
 
 @pytest.fixture(autouse=True)
@@ -119,3 +120,10 @@ def test_an_instant_may_be_spelled_otherwise(spelled):
         return Store.digest(write("run.json", made))
 
     assert digests(spelled) == digests("2026-08-01T12:00:00Z")
+
+
+def test_a_stored_record_has_only_the_one_spelling(store):
+    stored = store.cat(add_run(store)).replace(b'Z"', b'+00:00"')
+    plant(store, "runs", stored)
+    commit_all(store)
+    assert cli(store, "verify").code == 1

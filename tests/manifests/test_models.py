@@ -38,7 +38,7 @@ def changed(path, value):
         ("run.spec.timing.latencyNs.median", "0.5 ns", "whole number of nanoseconds"),
         ("run.spec.timing.latencyNs.confidence95", [1], "at least 2 items"),
         ("run.spec.observedAt", "2026-02-30T00:00:00Z", "not a time that exists"),
-        ("run.spec.observedAt", "2026-08-01T12:00:00+02:00", "must be a UTC time"),
+        ("run.spec.observedAt", "2026-08-01T12:00:00", "must be a time with its zone"),
         ("run.kind", "BenchmarkRuns", 'did you mean "BenchmarkRun"?'),
         ("run.spek", {}, 'did you mean "spec"?'),
         ("operation.spec.axes.n", {"role": "constant", "type": "integer"}, "needs a value"),
