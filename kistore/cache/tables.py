@@ -143,6 +143,14 @@ class Tables:
         query = "SELECT DISTINCT digest FROM terms WHERE field = 'name' AND term = ?"
         return self._column(query, name)
 
+    def parts_named(self, name: str, kind: str) -> list[str]:
+        """Goes through the kind and not the name, which thousands of other objects may share."""
+        query = """SELECT digest FROM objects o WHERE kind = ? AND spec IS NOT NULL AND sound
+            AND EXISTS (
+                SELECT 1 FROM terms WHERE field = 'name' AND term = ? AND digest = o.digest
+            )"""
+        return self._column(query, kind, name)
+
     def titled(self, title: str) -> list[str]:
         """Titles have no index, so this reads every label."""
         query = "SELECT DISTINCT digest FROM entries WHERE json_extract(entry, '$.title') = ?"

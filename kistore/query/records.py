@@ -154,8 +154,8 @@ def parts_of(snapshot: Snapshot, kind: str, spec: Json) -> dict[str, Part]:
 def project_digest(snapshot: Snapshot, owned: str) -> str | None:
     """The SoftwareProject that an object's label names, if the store has one of that name."""
     project = snapshot.label(owned).get("project")
-    named = snapshot.tables.named(project) if project else ()
-    return min((digest for digest in named if snapshot.kind(digest) == kinds.PROJECT), default=None)
+    named = snapshot.parts_named(project, kinds.PROJECT) if project else []
+    return min(named, default=None)
 
 
 def project_title(snapshot: Snapshot, owned: str) -> str | None:

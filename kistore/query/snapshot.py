@@ -66,6 +66,7 @@ class Snapshot:
         self.evidence = Evidence(self, pin, is_head=is_head)
         self.stored = _ByDigest[Stored | None](tables.stored, None)
         self.label = _ByDigest[Json](lambda digests: labels_from(tables.entry_rows(digests)), {})
+        self.parts_named = lru_cache(_REMEMBERED)(tables.parts_named)
         self._specs: dict[str, Json] = {}
         # What is shown or cited of a record is read from its bytes, and not from the cache.
         self.manifest = lru_cache(_MANIFESTS_KEPT)(self._read_manifest)

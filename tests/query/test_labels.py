@@ -17,6 +17,7 @@ from tests.support import (
     commit_all,
     digest_in,
     git,
+    manifest,
     plant,
     save,
     ssh_key,
@@ -208,3 +209,11 @@ def test_add_warns_of_a_retraction_that_does_not_count_here(store, tmp_path):
     store.trust_init("me", key=ssh_key(tmp_path, "mine"))
     for path in (source.path / "records", "catalog.jsonl"):
         assert f"see `kistore show {run[7:19]}`" in cli(store, "add", path).err
+
+
+def test_a_project_is_found_among_other_kinds_that_bear_its_name(store):
+    for name in ("tiles", "other"):
+        project = manifest("SoftwareProject", {"name": name.upper()}, name)
+        store.add(bundle(kernel=name) | {"project": project})
+    for name in ("tiles", "other"):
+        assert store.show(digest_in(bundle(kernel=name))).project == name.upper()
