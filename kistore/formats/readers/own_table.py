@@ -48,14 +48,16 @@ def read_own(table: Table, source: Input, importer: Importer) -> None:
         raise _refusal(layout, source, importer)
     importer.batch.remarks.append(f"{source.name} was read as: {_described(layout, name)}.")
     rows, found = _Rows(table, layout, name, importer), dict[str, Result]()
+    samples: dict[str, list[float]] = {}
     for number in range(len(table.rows)):
         for column in layout.values:
             if result := rows.result(number, column):
                 # Rows that differ only in what was measured are samples of one run.
-                first = found.setdefault(repr(rows.identity(result)), result)
-                if first is not result:
+                identity = repr(rows.identity(result))
+                samples.setdefault(identity, []).extend(result.samples)
+                if (first := found.setdefault(identity, result)) is not result:
                     rows.refuse_blank_parameters(number)
-                    first.samples = [*first.samples, *result.samples]
+                    first.samples = samples[identity]
     importer.add_all(list(found.values()))
 
 
