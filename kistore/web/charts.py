@@ -14,7 +14,7 @@ from kistore.text.quantities import quantity
 
 _MOST_DOTS = 600
 _BINS = 32
-_COLOURS = 6  # c0 to c5 in style.css
+_COLOURS = 6  # c0 to c5 in styles/charts.css
 _MARGIN, _WIDTH = 4, 92
 
 

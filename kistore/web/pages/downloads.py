@@ -13,11 +13,16 @@ from kistore.manifests.layout import KIND_IN
 from kistore.results.serialise import to_json
 from kistore.web.pages.request import PageRequest
 
-STATIC_FILES = ("static/style.css", "static/site.js", "static/search.js", "static/icon.svg")
+_WEB, _STYLE = files("kistore.web"), "static/style.css"
+STATIC_FILES = (_STYLE, *sorted(f"static/{file.name}" for file in (_WEB / "static").iterdir()))
 
 
 def static_file(_: PageRequest, name: str) -> bytes:
-    return (files("kistore.web") / name).read_bytes()
+    """The styles are sent as one file, base.css first."""
+    if name != _STYLE:
+        return (_WEB / name).read_bytes()
+    styles = sorted((_WEB / "styles").iterdir(), key=lambda file: file.name)
+    return b"".join(file.read_bytes() for file in styles)
 
 
 def record_json(request: PageRequest, folder: str, digits: str) -> bytes:
