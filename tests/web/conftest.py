@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -83,3 +84,28 @@ def varied(tmp_path_factory):
     store.add(documents, source=HOSTILE, attribution=HOSTILE, project=HOSTILE, attach=[page])
     store.record("sampled", {"n": 1}, HOSTILE, range(100, 150), unit="us", hardware=HOSTILE)
     return store
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="browser tests need the dev extra")
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("browser tests need chromium on PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    page, problems = context.new_page(), []
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("dialog", lambda dialog: problems.append(dialog.message))
+    yield page
+    context.close()
+    assert problems == []
+
+
+def online(store, how, folder):
+    return served(store) if how == "served" else hosted(store, folder)

@@ -1,37 +1,11 @@
 import re
-import shutil
 
 import pytest
 
 from kistore import Store
 from tests.support import outside
-from tests.web.conftest import hosted, served
+from tests.web.conftest import hosted, online
 from tests.web.test_site import RUN
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="browser tests need the dev extra")
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("browser tests need chromium on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser):
-    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-    page, problems = context.new_page(), []
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("dialog", lambda dialog: problems.append(dialog.message))
-    yield page
-    context.close()
-    assert problems == []
-
-
-def online(store, how, folder):
-    return served(store) if how == "served" else hosted(store, folder)
 
 
 def walk_by_keyboard(page, url, query):
