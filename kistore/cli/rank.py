@@ -28,7 +28,7 @@ from kistore.results.rankings import (
     SeriesSummary,
 )
 from kistore.text.quantities import spread, times, told_apart
-from kistore.text.words import FLAGS, counted, flagged
+from kistore.text.words import FLAGS, counted, flagged, why_left_out
 
 _SHOWN, _LARGEST_GRID = 20, 500
 
@@ -127,7 +127,7 @@ def render_group(screen: Screen, group: Group) -> None:
         screen.line(Styled(f"Left out ({group.excluded_count}):", "yellow"))
     for left in group.excluded:
         screen.paragraph(
-            f"{hex_of(left.digest)[:8]}  {left.title}: {', '.join(left.reasons)}", indent=2
+            f"{hex_of(left.digest)[:8]}  {left.title}: {why_left_out(left.reasons)}", indent=2
         )
 
 

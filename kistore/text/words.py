@@ -16,6 +16,29 @@ FLAGS = {
     "direction_assumed": ("^", "lower is assumed to be better"),
 }
 
+# Why a run is left out of a ranking. A code may end in a colon and the metric that it is about.
+_REASONS = {
+    "STATUS_INCORRECT_NUMERICAL": "gave wrong values",
+    "STATUS_INCORRECT_SHAPE": "gave a wrong shape",
+    "STATUS_INCORRECT_DTYPE": "gave a wrong dtype",
+    "STATUS_COMPILE_ERROR": "did not compile",
+    "STATUS_RUNTIME_ERROR": "crashed",
+    "STATUS_TIMEOUT": "timed out",
+    "MISSING_PRIMARY_METRIC": "measured nothing",
+    "TIME_NOT_POSITIVE": "its time is zero or less",
+    "CONSTRAINT_UNSATISFIED": "its {} is outside the limit",
+    "METRIC_NOT_REPORTED": "does not report {}",
+    "UNIT_MISMATCH": "reports {} in another unit",
+}
+
+
+def why_left_out(reasons: Iterable[str]) -> str:
+    """The codes of `excluded` and `reasons`, in words."""
+    return ", ".join(
+        _REASONS.get(code, code.removeprefix("STATUS_").replace("_", " ").lower()).format(metric)
+        for code, _, metric in (reason.partition(":") for reason in reasons)
+    )
+
 
 def plain(text: str) -> str:
     """One line that a terminal only displays: each control character is spelled out."""

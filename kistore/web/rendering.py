@@ -44,6 +44,7 @@ def templates() -> jinja2.Environment:
         "credit": record_rows.credit,
         "flattened": spec_rows.flattened,
         "counted": words.counted,
+        "why_left_out": words.why_left_out,
         "FLAGS": words.FLAGS,
     }
     return environment
