@@ -1,7 +1,10 @@
 """Making a pack from a store, and checking one without a store."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+import orjson
 
 from kistore.actions.output_file import replacing
 from kistore.cache.opening import cache_in_memory
@@ -11,7 +14,8 @@ from kistore.formats.inputs import Input
 from kistore.formats.pack import Pack, decode, encode
 from kistore.git.objects import FILE
 from kistore.manifests import kinds, layout
-from kistore.manifests.canonical import dig, digest_of
+from kistore.manifests.canonical import digest_of
+from kistore.manifests.files import files_in
 from kistore.manifests.labels import RELABELLED
 from kistore.manifests.naming import fitted
 from kistore.manifests.receipts import write_receipts
@@ -20,7 +24,7 @@ from kistore.query.caveats import relabels_of
 from kistore.query.claims import runs_of
 from kistore.query.files import PackFiles
 from kistore.query.groups import groups_of
-from kistore.query.records import artifacts_of, part_of, parts_of, project_digest, view_of
+from kistore.query.records import project_digest, view_of
 from kistore.query.snapshot import Snapshot
 from kistore.results.packs import PackVerification
 from kistore.results.verification import FROM_LATER_VERSIONS, Fault
@@ -29,22 +33,34 @@ from kistore.verify.audit import Audit
 from kistore.verify.policies import trouble_fault
 
 
+class _Member(NamedTuple):
+    """A stored record, with the digests of its parts and of the files that it names."""
+
+    kind: str
+    data: bytes
+    parts: list[str]
+    files: list[str]
+
+
 def gather(snapshot: Snapshot, references: Sequence[str]) -> Pack:
     subjects = list(dict.fromkeys(d for ref in references for d in _subjects(snapshot, ref)))
+    snapshot.stored.load(subjects)
     featured = [*subjects, *(run for digest in subjects for run in _claimed(snapshot, digest))]
-    rivals = {rival for digest in featured for rival in snapshot.tables.rivals_of(digest)}
+    rivals = set[str]()
+    for digest in featured:
+        if digest not in rivals:
+            rivals.update(snapshot.tables.rivals_of(digest))
     policies = (
         snapshot.evidence.chain.first_copy.keys()
         - snapshot.evidence.chain.inert(snapshot.evidence.trust).keys()
     )
     members = _closure(snapshot, [*subjects, *rivals, *policies])
-    stored = {digest: found for digest in sorted(members) if (found := snapshot.stored(digest))}
-    blobs = snapshot.files.blobs([found.oid for found in stored.values()])
     files = {
-        layout.path_of(found.kind, digest): data
-        for (digest, found), data in zip(stored.items(), blobs, strict=True)
+        layout.path_of(member.kind, digest): member.data
+        for digest, member in sorted(members.items())
+        if member
     }
-    for digest in _artifacts(snapshot, featured):
+    for digest in _artifacts(snapshot, members, featured):
         if (data := snapshot.files.artifact(digest)) is not None:
             files[layout.path_of(kinds.ARTIFACT, digest)] = data
     labels = {digest: label for digest in members if (label := snapshot.label(digest))}
@@ -77,31 +93,44 @@ def _claimed(snapshot: Snapshot, digest: str) -> list[str]:
     return runs_of(spec) if spec else []
 
 
-def _closure(snapshot: Snapshot, digests: Iterable[str]) -> set[str]:
-    """With what they point at, what is said of them, and the runs that those sayings name."""
-    found, pending = set(), set(digests)
+def _closure(snapshot: Snapshot, digests: Iterable[str]) -> dict[str, _Member | None]:
+    """With what they point at, what is said of them, and the runs that those sayings name.
+
+    One that the store lacks is None.
+    """
+    found: dict[str, _Member | None] = {}
+    pending = set(digests)
     while pending:
-        found.add(digest := pending.pop())
-        kind, spec = snapshot.kind(digest), snapshot.spec(digest)
-        reached = [to for _, to in kinds.references(kind, spec)] if kind and spec else []
-        reached += [statement.digest for statement in snapshot.tables.attestations_of(digest)]
-        named = [dig(spec, field) for field in ("subject", "rerun", "replacement")]
-        named += [project_digest(snapshot, digest), snapshot.label(digest).get("supersededBy")]
-        reached += filter(None, named)
-        pending |= set(reached) - found
+        found |= dict.fromkeys(pending)
+        reached: list[str | None] = [*snapshot.tables.attestations_among(pending)]
+        snapshot.label.load(pending)
+        for digest, data in snapshot.data_of(pending):
+            manifest = orjson.loads(data)
+            kind, spec = manifest["kind"], manifest["spec"]
+            pointers = list(kinds.references(kind, spec))
+            parts = [target for pointer, target in pointers if not pointer.is_list]
+            found[digest] = _Member(kind, data, parts, [file["digest"] for file in files_in(spec)])
+            reached += [target for _, target in pointers]
+            reached += [spec.get(field) for field in ("subject", "rerun", "replacement")]
+        for digest in pending:
+            reached += project_digest(snapshot, digest), snapshot.label(digest).get("supersededBy")
+        pending = {digest for digest in reached if digest and digest not in found}
     return found
 
 
-def _artifacts(snapshot: Snapshot, subjects: list[str]) -> set[str]:
+def _artifacts(
+    snapshot: Snapshot, members: Mapping[str, _Member | None], subjects: list[str]
+) -> set[str]:
     """Those of the subjects and their parts. A rival's are not needed to rank against it."""
-    found = set()
-    for digest in subjects:
-        itself = part_of(snapshot, digest, kinds.ARTIFACT)
-        parts = parts_of(snapshot, itself.kind, itself.spec) if itself.spec else {}
-        found |= {
-            digest,
-            *(file.digest for file in artifacts_of(snapshot, [itself, *parts.values()])),
-        }
+    found = {digest for digest in subjects if members[digest] is None}
+    seen, pending = set(subjects), list(subjects)
+    while pending:
+        digest = pending.pop()
+        found.update(file["digest"] for file in snapshot.label(digest).get("artifacts", ()))
+        if member := members[digest]:
+            found.update(member.files)
+            pending += [part for part in member.parts if part not in seen]
+            seen.update(member.parts)
     return found
 
 

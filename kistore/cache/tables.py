@@ -70,8 +70,9 @@ class Tables:
         yield from self._db.execute(query, (as_list(wanted),))
 
     def ungrouped_objects(self) -> Iterator[tuple[str, str]]:
-        """The kind and digest of every record but the kernel runs."""
-        query = "SELECT kind, digest FROM objects WHERE sound AND grp IS NULL ORDER BY digest"
+        """The kind and digest of every record but the kernel runs. Rivals come together."""
+        query = """SELECT kind, digest FROM objects o WHERE sound AND grp IS NULL
+            ORDER BY (SELECT min(grp) FROM runs WHERE implementation = o.digest), digest"""
         yield from self._db.execute(query)
 
     def starting_with(self, digits: str) -> list[tuple[str, str]]:
@@ -334,6 +335,10 @@ class Tables:
 
     def attestations_of(self, subject: str) -> list[Statement]:
         return self._statements("subject = ?", subject)
+
+    def attestations_among(self, subjects: Iterable[str]) -> list[str]:
+        """The digests of those that are about any of `subjects`."""
+        return self._column(f"SELECT digest FROM signed WHERE subject {AMONG}", as_list(subjects))
 
     def attestations_of_type(self, type: str) -> list[Statement]:
         return self._statements("type = ?", type)

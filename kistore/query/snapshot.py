@@ -1,6 +1,6 @@
 """The store as of one commit. Every query is a function of a `Snapshot`."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -23,14 +23,16 @@ if TYPE_CHECKING:
 
 V = TypeVar("V")
 
-_REMEMBERED, _MANIFESTS_KEPT = 20_000, 32
+_REMEMBERED, _MANIFESTS_KEPT = 20_000, 2000
 
 
 class _ByDigest(Generic[V]):
     """Remembers answers. `fetch` gives many at once, without those that are `absent`."""
 
-    def __init__(self, fetch: Callable[[list[str]], Mapping[str, V]], absent: V) -> None:
-        self._fetch, self._absent = fetch, absent
+    def __init__(
+        self, fetch: Callable[[list[str]], Mapping[str, V]], absent: V, most: int = _REMEMBERED
+    ) -> None:
+        self._fetch, self._absent, self._most = fetch, absent, most
         self._known: dict[str, V] = {}
 
     def __call__(self, digest: str) -> V:
@@ -40,7 +42,7 @@ class _ByDigest(Generic[V]):
 
     def load(self, digests: Collection[str]) -> None:
         """For digests that will be asked for in turn: one query is far quicker than many."""
-        if len(self._known) > _REMEMBERED:
+        if len(self._known) > self._most:
             self._known.clear()
         if unknown := [digest for digest in digests if digest not in self._known]:
             found = self._fetch(unknown)
@@ -68,8 +70,8 @@ class Snapshot:
         self.label = _ByDigest[Json](lambda digests: labels_from(tables.entry_rows(digests)), {})
         self.parts_named = lru_cache(_REMEMBERED)(tables.parts_named)
         self._specs: dict[str, Json] = {}
-        # What is shown or cited of a record is read from its bytes, and not from the cache.
-        self.manifest = lru_cache(_MANIFESTS_KEPT)(self._read_manifest)
+        self._manifests = _ByDigest[Json | None](self._read_manifests, None, _MANIFESTS_KEPT)
+        self._receipt = lru_cache(1)(lambda digest: self._read_manifests([digest])[digest])
 
     @property
     def search_index(self) -> "SearchIndex":
@@ -80,17 +82,30 @@ class Snapshot:
         return stored.kind if stored else None
 
     def data(self, digest: str) -> bytes | None:
-        """The stored bytes of a record, hashed to be sure that they are its own."""
-        if (stored := self.stored(digest)) is None:
-            return None
-        data = next(self.files.blobs([stored.oid]))
-        if digest_of(data) != digest:
-            raise StoreError(f"git holds other bytes for {digest}: run `git fsck`")
-        return data
+        return dict(self.data_of([digest])).get(digest)
 
-    def _read_manifest(self, digest: str) -> Json | None:
-        manifest: Json | None = orjson.loads(data) if (data := self.data(digest)) else None
-        return manifest
+    def data_of(self, digests: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        """The bytes of those that are stored, hashed to be sure that they are their own."""
+        self.stored.load(digests)
+        oids = {digest: stored.oid for digest in digests if (stored := self.stored(digest))}
+        for digest, data in zip(oids, self.files.blobs(list(oids.values())), strict=True):
+            if digest_of(data) != digest:
+                raise StoreError(f"git holds other bytes for {digest}: run `git fsck`")
+            yield digest, data
+
+    def manifest(self, digest: str) -> Json | None:
+        """What is shown or cited of a record is read from its bytes, and not from the cache."""
+        is_large = self.kind(digest) == kinds.RECEIPT
+        return self._receipt(digest) if is_large else self._manifests(digest)
+
+    def look_up(self, digests: Collection[str]) -> None:
+        """For a caller that will show each of these."""
+        self.stored.load(digests)
+        self.label.load(digests)
+        self._manifests.load([digest for digest in digests if self.kind(digest) != kinds.RECEIPT])
+
+    def _read_manifests(self, digests: list[str]) -> dict[str, Json]:
+        return {digest: orjson.loads(data) for digest, data in self.data_of(digests)}
 
     def spec(self, digest: str) -> Json | None:
         if digest in self._specs:

@@ -4,9 +4,13 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
+_PLAIN = frozenset({str, int, float, bool, type(None)})
+
 
 def to_json(value: Any) -> Any:
     """Plain JSON data. Field names become camelCase; the keys of a dict are data, and stay."""
+    if value.__class__ in _PLAIN:
+        return value
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
     if isinstance(value, dict):

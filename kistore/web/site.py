@@ -1,6 +1,7 @@
 """Writing the pages as static files, in batches, so that memory does not grow with the store."""
 
 import gc
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -26,6 +27,7 @@ from kistore.web.site_folder import Rebuild, write_file
 from kistore.web.spool import Spool
 
 _PATHS_IN_BATCH = 1500
+_RECORD_JSON = re.compile(r"/([0-9a-f]{64})\.json$")
 
 
 class _Site(NamedTuple):
@@ -71,6 +73,7 @@ def _write_pages(store: OpenStore, site: _Site, paths: Spool) -> Iterator[str]:
 def _write_batch(objects: Objects, site: _Site, paths: list[str]) -> list[str]:
     def write(snapshot: Snapshot) -> list[str]:
         directory, entries = SiteData(snapshot), list[str]()
+        directory.look_up([PREFIX + found[1] for found in map(_RECORD_JSON.search, paths) if found])
         for path in paths:
             write_file(site.folder, path, [content_for(PageRequest(directory, site.base, path))])
             if found := GROUP_PAGE.fullmatch(path):

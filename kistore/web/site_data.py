@@ -1,11 +1,14 @@
 """What several pages need of one commit, worked out once."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from kistore.batches import CHUNK, batched
 from kistore.errors import NotFoundError
 from kistore.manifests import kinds
+from kistore.manifests.canonical import dig
 from kistore.query.records import project_title, run_view, view_of
 from kistore.query.refs import Target
 from kistore.query.snapshot import Snapshot
@@ -47,6 +50,19 @@ class SiteData:
             raise NotFoundError(f"this store has no {kinds.noun(kind)} {digest}")
         return view_of(self.snapshot, Target(kind, digest))
 
+    def look_up(self, digests: Collection[str]) -> None:
+        """Reads at once the records whose pages will be made, and the parts that those show."""
+        snapshot = self.snapshot
+        snapshot.look_up(digests)
+        parts = {
+            target
+            for digest in digests
+            if (kind := snapshot.kind(digest)) and kinds.KINDS[kind].pointers
+            for pointer, target in kinds.references(kind, dig(snapshot.manifest(digest), "spec"))
+            if not pointer.is_list
+        }
+        snapshot.look_up(parts)
+
     def link(self, digest: str, detail: str = "") -> Link:
         kind = self.snapshot.kind(digest) or ""
         return Link(address(kind, digest), self.snapshot.title(digest, kind), detail)
@@ -60,9 +76,11 @@ class SiteData:
             snapshot.tables.digests_of(kinds.IMPLEMENTATION),
             snapshot.tables.digests_of(kinds.STACK),
         )
-        for digest in sorted(candidates):
-            if name := project_title(snapshot, digest):
-                owned[name].append(digest)
+        for batch in batched(sorted(candidates), CHUNK):
+            snapshot.label.load(batch)
+            for digest in batch:
+                if name := project_title(snapshot, digest):
+                    owned[name].append(digest)
         return {address("Project", name): Project(name, owned[name]) for name in sorted(owned)}
 
     @cached_property

@@ -73,7 +73,8 @@ class Rebuild:
 
 def write_file(folder: Path, path: str, pieces: Iterable[bytes]) -> None:
     name = f"{folder}/{_file_of(path)}"
-    os.makedirs(os.path.dirname(name), exist_ok=True)
+    if not os.path.isdir(parent := os.path.dirname(name)):
+        os.makedirs(parent, exist_ok=True)
     with open(name, "wb", opener=_open_unless_symlink) as file:
         file.writelines(pieces)
 
