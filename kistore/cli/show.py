@@ -13,8 +13,8 @@ from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
 from kistore.results.claims import ClaimView
-from kistore.results.records import RecordView, RunView
-from kistore.text.claim_tables import table
+from kistore.results.records import AttestationView, RecordView, RunView
+from kistore.text.claim_tables import runs_by_row, table
 from kistore.text.words import FLAGS, plain_lines
 
 
@@ -87,18 +87,21 @@ def cite(
 
 def _render(screen: Screen, view: RecordView, citation: str) -> None:
     from kistore.text.record_rows import credit
-    from kistore.text.sections import alerts, sections
+    from kistore.text.sections import cautions, objections, sections
 
     def section(title: str, rows: list[tuple[str, str]]) -> None:
         screen.line()
         screen.line(Styled(title, "bold"))
         screen.rows(rows)
 
-    for alert in alerts(view):
-        screen.paragraph(f"! {alert}", "yellow")
+    for alerts, colour in ((objections(view), "red"), (cautions(view), "yellow")):
+        for alert in alerts:
+            screen.paragraph(f"! {alert}", colour)
     _render_head(screen, view)
     if isinstance(view, ClaimView):
         render_claim(screen, view)
+        if view.rows:
+            section("Runs", runs_by_row(view))
     for title, rows in sections(view):
         section(title, [(row.label, row.value) for row in rows])
     ref = short(view.digest)
@@ -110,8 +113,14 @@ def _render(screen: Screen, view: RecordView, citation: str) -> None:
 
 
 def _render_head(screen: Screen, view: RecordView) -> None:
+    from kistore.text.record_rows import saying, weight
     from kistore.text.sections import subtitle
+    from kistore.text.spec_rows import status_words
 
+    if isinstance(view, AttestationView):
+        screen.paragraph(saying(view), "bold")
+        screen.paragraph(weight(view), "green" if view.counts else "yellow")
+        return
     if not isinstance(view, RunView):
         screen.paragraph(view.title, "bold")
         screen.line(Styled(noun(view.kind), "dim"))
@@ -124,7 +133,7 @@ def _render_head(screen: Screen, view: RecordView) -> None:
     )
     if axes := subtitle(view):
         screen.paragraph(axes)
-    status = Styled(view.status, "green" if view.status == "passed" else "red")
+    status = Styled(status_words(view.status), "green" if view.status == "passed" else "red")
     screen.line(status, f" · evidence: {view.evidence}")
     if view.flags:
         screen.paragraph(" · ".join(FLAGS[flag][1] for flag in view.flags), "yellow")

@@ -5,8 +5,17 @@ from kistore.manifests.canonical import short
 from kistore.query.snapshot import Snapshot
 from kistore.results.trust import Attestation, Identity, TrustView
 from kistore.trust import evidence
-from kistore.trust.rulings import MAINTAINERS_WORD, REMOVALS, WITHDRAWN
+from kistore.trust.rulings import ACCEPTED, CONTINUES, MAINTAINERS_WORD, REMOVALS, WITHDRAWN
 from kistore.trust.statements import Statement, fingerprint
+
+_EFFECTS = {
+    "reproduced": "its signer is a verifier and the rerun agrees, so it raises the evidence level",
+    "could_not_reproduce": "its signer is a verifier, so the record is shown as disputed",
+    "retracted": "the run is taken out of rankings",
+    "superseded": "the run is taken out of rankings",
+    ACCEPTED: "the run passes `kistore check`",
+    CONTINUES: "the two histories are read as one",
+}
 
 
 def explanation(snapshot: Snapshot, group: GroupRow, run: RunRow) -> tuple[str, str | None]:
@@ -14,22 +23,45 @@ def explanation(snapshot: Snapshot, group: GroupRow, run: RunRow) -> tuple[str, 
     level = snapshot.evidence.level(group, run)
     names = ", ".join(sorted({name for name, _ in snapshot.evidence.confirmations(run)}))
     within = f"within {snapshot.evidence.rulings.tolerance * 100:g}%"
+    doubters = ", ".join(snapshot.evidence.doubters(run))
+    dispute = f", but {doubters} could not reproduce it" if doubters else ""
     if level == evidence.REPLICATED:
-        return f"rerun separately by {names}, each {within}", None
+        return f"rerun separately by {names}, each {within}{dispute}", None
     if level == evidence.VERIFIED:
-        return f"rerun by {names}, {within}", "replicated takes two verifiers with a rerun each"
+        needed = "replicated takes two verifiers with a rerun each"
+        return f"rerun by {names}, {within}{dispute}", needed
+    if doubters:
+        unconfirmed = f"{doubters} reran it and could not reproduce it"
+    elif snapshot.evidence.was_rerun(run):
+        unconfirmed = "no verifier's rerun confirms it"
+    else:
+        unconfirmed = "no verifier has rerun it"
     if level == evidence.REPORTED:
-        return (
-            "no verifier has rerun it",
-            f"reproducible takes {', '.join(snapshot.evidence.gaps(group, run))}",
-        )
+        return unconfirmed, f"reproducible takes {', '.join(snapshot.evidence.gaps(group, run))}"
     needed = (
         f"agrees {within}"
         if snapshot.evidence.trust.base
         else "agrees, and a policy (`kistore trust init`)"
     )
-    reason = "its parts, source and raw data are named, but no verifier has rerun it"
+    reason = f"its parts, source and raw data are named, but {unconfirmed}"
     return reason, f"verified takes a verifier's rerun that {needed}"
+
+
+def effect_of(snapshot: Snapshot, attestation: Attestation) -> str | None:
+    """What one that counts does, and by whose right."""
+    if attestation.objection:
+        return None
+    if attestation.type == WITHDRAWN:
+        return "its signer may withdraw that, so it no longer holds"
+    if attestation.type not in MAINTAINERS_WORD:
+        return _EFFECTS.get(attestation.type)
+    if snapshot.evidence.trust.state == "none":
+        right = "the store has no policy and takes anyone's word"
+    elif "maintainer" in attestation.roles:
+        right = "its signer is a maintainer"
+    else:
+        right = "the policy keeps it in force"
+    return f"{right}, so {_EFFECTS[attestation.type]}"
 
 
 def signer_name(snapshot: Snapshot, key: str) -> str:
@@ -97,10 +129,11 @@ def _objection(snapshot: Snapshot, statement: Statement) -> str | None:
         return "it was withdrawn"
     if kind == "reproduced":
         return snapshot.evidence.objection(statement)
-    if kind == "could_not_reproduce" and rulings.verifier(statement) is None:
-        return "its signer is not a verifier"
+    if kind == "could_not_reproduce":
+        return snapshot.evidence.objection_to_verifier(statement)
     if kind in MAINTAINERS_WORD and not rulings.may_remove(statement):
-        return "its signer is not a maintainer"
+        is_revoked = rulings.signer(statement.key)[1]
+        return "its key was revoked" if is_revoked else "its signer is not a maintainer"
     if kind in REMOVALS and not _has_effect(snapshot, statement):
         return "it is part of a cycle of supersessions"
     if kind == WITHDRAWN and not rulings.may_withdraw(statement):

@@ -91,22 +91,24 @@ class Evidence:
             found[statement.spec["subject"]].append(statement)
         return found
 
-    def objection(self, statement: Statement) -> str | None:
-        """Why a `reproduced` raises nothing; None if it counts."""
+    def objection_to_verifier(self, statement: Statement) -> str | None:
+        """Why a report on a rerun is no verifier's word on a run or a claim."""
         if self.trust.state == "none":
             return "the store has no policy, so nobody is a verifier"
         if self.rulings.verifier(statement) is None:
             is_revoked = self.rulings.signer(statement.key)[1]
             return "its key was revoked" if is_revoked else "its signer is not a verifier"
-        if (kind := self.snapshot.kind(statement.spec["subject"])) not in (
-            kinds.RUN,
-            kinds.CLAIM,
-            None,
-        ):
+        if self.snapshot.kind(statement.spec["subject"]) not in (kinds.RUN, kinds.CLAIM, None):
             return "only a kernel run or a claim has an evidence level of its own"
+        return None
+
+    def objection(self, statement: Statement) -> str | None:
+        """Why a `reproduced` raises nothing; None if it counts."""
+        if found := self.objection_to_verifier(statement):
+            return found
         if "rerun" not in statement.spec:
             return "it names no rerun"
-        if kind == kinds.CLAIM:
+        if self.snapshot.kind(statement.spec["subject"]) == kinds.CLAIM:
             from kistore.query.claim_reruns import rerun_objection
 
             return rerun_objection(self.snapshot, statement)
@@ -127,6 +129,10 @@ class Evidence:
             for statement in statements
             if statement.spec["type"] == "reproduced" and self.objection(statement) is None
         }
+
+    def was_rerun(self, run: RunRow) -> bool:
+        """By a verifier, whatever came of it."""
+        return any(map(self.rulings.verifier, self._checks(run)))
 
     def doubters(self, run: RunRow) -> list[str]:
         return self.doubters_among(self._checks(run))

@@ -1,5 +1,7 @@
 """One object with its references followed and its labels applied."""
 
+from dataclasses import replace
+
 from kistore.cache.rows import RunRow
 from kistore.cache.tables import GROUP
 from kistore.errors import NotFoundError, UsageError
@@ -9,13 +11,21 @@ from kistore.manifests.files import files_in
 from kistore.manifests.labels import metadata_of
 from kistore.manifests.naming import default_name
 from kistore.query import refs
-from kistore.query.attestations import attestations_of, explanation, notices
+from kistore.query.attestations import (
+    attestation_view,
+    attestations_of,
+    effect_of,
+    explanation,
+    notices,
+)
 from kistore.query.claims import claim_view, runs_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings, primary_from
+from kistore.query.titles import group_title, run_title
 from kistore.ranking.measurement import primary_of
 from kistore.results.records import (
     Artifact,
+    AttestationView,
     Part,
     RecordFields,
     RecordView,
@@ -54,7 +64,32 @@ def view_of(snapshot: Snapshot, target: refs.Target) -> RecordView:
         credited = common["sources"] + _sources_of_runs(snapshot, dig(common["manifest"], "spec"))
         common["sources"] = list({source.slug: source for source in credited}.values())
         return claim_view(snapshot, common)
+    if target.kind in (kinds.ATTESTATION, kinds.LINK):
+        return _attestation_view(snapshot, common)
     return RecordView(**common)
+
+
+def _attestation_view(snapshot: Snapshot, common: RecordFields) -> AttestationView:
+    statement = snapshot.tables.statement(common["digest"])
+    said = attestation_view(snapshot, statement)
+    for field in ("subject", "old", "rerun", "replacement"):
+        if digest := statement.spec.get(field):
+            common["parts"][field] = _named_part(snapshot, digest)
+    common["missing"] = [part.digest for part in common["parts"].values() if part.spec is None]
+    effect = effect_of(snapshot, said)
+    return AttestationView(**common, statement=said, counts=bool(effect), effect=effect)
+
+
+def _named_part(snapshot: Snapshot, digest: str) -> Part:
+    """Of any kind. A group and an artifact have an empty spec."""
+    part = part_of(snapshot, digest, kinds.RUN)
+    if run := snapshot.tables.run(digest):
+        return replace(part, title=run_title(snapshot, snapshot.tables.group(run.grp), run))
+    if groups := snapshot.tables.groups_of(GROUP, digest):
+        return Part(digest, GROUP, short(digest), group_title(snapshot, groups[0]), {})
+    if part.spec is None and snapshot.has_artifact(digest):
+        return replace(part_of(snapshot, digest, kinds.ARTIFACT), spec={})
+    return part
 
 
 def _sources_of_runs(snapshot: Snapshot, claim: Json) -> list[Source]:

@@ -39,9 +39,9 @@ def resolve_all(snapshot: Snapshot, ref: str, prefer: Collection[str] = ()) -> l
     """One kernel's implementations share a name, as do an operation's dtypes: all are meant."""
     text = ref.strip().lower().encode(errors="replace").decode()
     digits = _PERMALINK.fullmatch(text) or _HEX.fullmatch(text)
-    by_digest = _by_digest(snapshot, digits[1]) if digits and len(digits[1]) >= _SHORTEST else []
-    is_whole = by_digest and digits and len(digits[1]) == 64
-    found = by_digest + ([] if is_whole else _by_name(snapshot, text))
+    hashed = by_digest(snapshot, digits[1]) if digits and len(digits[1]) >= _SHORTEST else []
+    is_whole = hashed and digits and len(digits[1]) == 64
+    found = hashed + ([] if is_whole else _by_name(snapshot, text))
     if not found:
         from kistore.query.titled import by_title
 
@@ -49,7 +49,7 @@ def resolve_all(snapshot: Snapshot, ref: str, prefer: Collection[str] = ()) -> l
     found = sorted(set(found))
     found = [target for target in found if target.kind in prefer] or found
     found = [target for target in found if target.is_stored] or found
-    is_one_name = len({target.kind for target in found}) == 1 and not set(found) & set(by_digest)
+    is_one_name = len({target.kind for target in found}) == 1 and not set(found) & set(hashed)
     if len(found) == 1 or (is_one_name and found[0].kind not in (kinds.RUN, kinds.SERVING_RUN)):
         return found
     if found:
@@ -85,7 +85,7 @@ def resolve_object(snapshot: Snapshot, ref: str, *wanted: str) -> Target:
 
 def ambiguous(snapshot: Snapshot, ref: str, found: list[Target]) -> AmbiguousError:
     lines = [
-        f"  {hex_of(digest)[:16]}  {kinds.noun(kind)}  {_told(snapshot, kind, digest)}"
+        f"  {hex_of(digest)[:16]}  {kinds.noun(kind)}  {described(snapshot, kind, digest)}"
         for kind, digest, _ in found[:_LISTED]
     ]
     if len(found) > _LISTED:
@@ -94,13 +94,13 @@ def ambiguous(snapshot: Snapshot, ref: str, found: list[Target]) -> AmbiguousErr
     return AmbiguousError(message, (target.digest for target in found))
 
 
-def _told(snapshot: Snapshot, kind: str, digest: str) -> str:
+def described(snapshot: Snapshot, kind: str, digest: str) -> str:
     if run := snapshot.tables.run(digest):
         return f"{run_title(snapshot, snapshot.tables.group(run.grp), run)}  {run.observed}"
     return snapshot.title(digest, kind)
 
 
-def _by_digest(snapshot: Snapshot, digits: str) -> list[Target]:
+def by_digest(snapshot: Snapshot, digits: str) -> list[Target]:
     found = [Target(*row) for row in snapshot.tables.starting_with(digits)]
     taken = {target.digest for target in found}
     found += [Target(kinds.ARTIFACT, d) for d in snapshot.files.artifacts(digits) if d not in taken]
@@ -118,7 +118,7 @@ def _by_name(snapshot: Snapshot, name: str) -> list[Target]:
                 aliased.append(Target(kind, digest))
     if not (named or aliased) and (default := _DEFAULT_NAME.fullmatch(name)):
         noun = default[1].replace("-", " ")
-        return [t for t in _by_digest(snapshot, default[2]) if kinds.noun(t.kind) == noun]
+        return [t for t in by_digest(snapshot, default[2]) if kinds.noun(t.kind) == noun]
     return named or aliased
 
 

@@ -119,6 +119,18 @@ class ServingRunView(RecordView):
 
 
 @dataclass(frozen=True)
+class AttestationView(RecordView):
+    """An attestation or a link. Its `parts` are the records that it names, by field.
+
+    `effect` says what it does if it `counts`; the statement's `objection`, why it does not.
+    """
+
+    statement: Attestation
+    counts: bool
+    effect: str | None
+
+
+@dataclass(frozen=True)
 class Citation:
     """`text` is the citation in `format`; the other fields are what it was made from.
 

@@ -14,8 +14,9 @@ from kistore.results.claims import ClaimView
 from kistore.results.records import Citation, RecordView, RunView, ServingRunView
 from kistore.text.claim_tables import summary
 from kistore.text.latex import latex
-from kistore.text.quantities import place, quantity, statistic_of, told_apart
-from kistore.text.words import FLAGS, markdown, plain
+from kistore.text.quantities import quantity, statistic_of, told_apart
+from kistore.text.record_rows import standing
+from kistore.text.words import FLAGS, markdown, plain, why_left_out
 
 FORMATS = ("text", "bibtex", "csl", "markdown")
 _MOST_CITED = 3
@@ -49,16 +50,20 @@ def citation(view: RecordView, address: str | None, format: str = "text") -> Cit
     return Citation(view.digest, view.commit, permalink, accessed, format, text)
 
 
+def cited_title(view: RecordView) -> str:
+    """What a citation as text begins with."""
+    return _run_title(view) if isinstance(view, RunView) else view.title
+
+
 def _facts(view: RecordView) -> _Facts:
     project = None if view.project == UNNAMED_PROJECT else view.project
     reporters = ", ".join(source.name for source in view.sources) or project
-    title, sentences, issued = view.title, [], view.published_at
+    title, sentences, issued = cited_title(view), [], view.published_at
     if isinstance(view, RunView | ServingRunView):
         issued = view.observed_at
     if isinstance(view, RunView | ServingRunView | ClaimView):
         sentences += [notice.rstrip(".") for notice in view.notices]
     if isinstance(view, RunView):
-        title = _run_title(view)
         sentences += _run_sentences(view)
     if isinstance(view, ClaimView):
         sentences.append(f"{summary(view)}; evidence: {view.evidence}")
@@ -67,6 +72,7 @@ def _facts(view: RecordView) -> _Facts:
         sentences += [
             f"{m['metric']} {quantity(m['value'], m['unit'])} ({m['statistic']})" for m in measured
         ]
+        sentences += [f"Not ranked: {why_left_out(view.excluded)}"] if view.excluded else []
     if not isinstance(view, ClaimView):
         sentences += [f"Reported by {reporters}"] if reporters else []
         return _Facts(title, sentences, reporters, issued)
@@ -84,8 +90,8 @@ def _run_sentences(view: RunView) -> list[str]:
         hardware = dig(view.parts["environment"].spec, "hardware", "product")
         where = f" on {hardware}" if hardware else ""
         sentences.append(f"{value} ({statistic_of(view.primary)}){where}")
-    standing = place(view.rank, view.group_size, view.excluded)
-    sentences.append(f"{standing[0].upper()}{standing[1:]}; evidence: {view.evidence}")
+    place = standing(view)
+    sentences.append(f"{place[0].upper()}{place[1:]}; evidence: {view.evidence}")
     if view.evidence in ("verified", "replicated"):
         sentences[-1] += f" ({view.evidence_reason})"
     if "correctness_unchecked" in view.flags:

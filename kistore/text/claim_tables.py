@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
-from kistore.results.claims import ClaimRow, ClaimView
+from kistore.results.claims import ClaimRow, ClaimSide, ClaimView
 from kistore.results.records import RecordView
 from kistore.text.latex import latex, tabular
 from kistore.text.quantities import times, told_apart
-from kistore.text.words import FLAGS, counted, markdown, markdown_row, some_of
+from kistore.text.words import FLAGS, counted, markdown, markdown_row, some_of, why_left_out
 
 HEADER = ("Workload", "Claimed", "Baseline", "Speed-up")
 _MOST_NAMED = 3
@@ -72,6 +72,18 @@ def cells(view: ClaimView) -> list[list[str]]:
     ]
 
 
+def runs_by_row(view: ClaimView) -> list[tuple[str, str]]:
+    """Each row's name, with the digests of the runs on its two sides."""
+
+    def named(side: ClaimSide) -> str:
+        return _listed(map(short, side.runs)) or "none"
+
+    return [
+        (name, f"{named(row.claimed)} against {named(row.baseline)}")
+        for name, row in zip(_names(view.rows), view.rows, strict=True)
+    ]
+
+
 def table(view: RecordView, format: str) -> str:
     writers = {"markdown": _markdown, "latex": _latex}
     if format not in writers:
@@ -100,7 +112,7 @@ def _names(rows: list[ClaimRow]) -> list[str]:
             for name, detail in zip(names, details, strict=True)
         ]
     return [
-        name + (f" ({', '.join(row.excluded).lower()})" if row.excluded else "")
+        name + (f" ({why_left_out(row.excluded)})" if row.excluded else "")
         for name, row in zip(names, rows, strict=True)
     ]
 

@@ -3,10 +3,32 @@
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, dig, short
 from kistore.manifests.naming import axes_text
-from kistore.results.records import Artifact, Part, RecordView, RunView, ServingRunView
-from kistore.text.quantities import against, headline, place, quantity
+from kistore.results.records import (
+    Artifact,
+    AttestationView,
+    Part,
+    RecordView,
+    RunView,
+    ServingRunView,
+)
+from kistore.results.trust import Attestation
+from kistore.text.quantities import against, headline, quantity
 from kistore.text.spec_rows import Row
-from kistore.text.words import FLAGS
+from kistore.text.words import why_left_out
+
+# What each type of attestation says of its subject.
+_SAYINGS = {
+    "measured": "says that they measured",
+    "reproduced": "reproduced",
+    "could_not_reproduce": "could not reproduce",
+    "environment_note": "left a note on the environment of",
+    "regression_observed": "saw a regression in",
+    "retracted": "retracted",
+    "superseded": "superseded",
+    "withdrawn": "withdrew",
+    "slowdown_accepted": "accepted the slowdown of",
+    "continues": "joined an earlier history to",
+}
 
 
 def primary_rows(view: RunView) -> list[Row]:
@@ -16,15 +38,14 @@ def primary_rows(view: RunView) -> list[Row]:
     return [Row(view.primary.metric, f"{headline(view.primary)} · {direction}")]
 
 
+def standing(view: RunView) -> str:
+    if view.rank:
+        return f"rank {view.rank} of {view.group_size}"
+    return f"not ranked: {why_left_out(view.excluded)}"
+
+
 def standing_rows(view: RunView, spec: Json) -> list[Row]:
-    key = view.comparison_key
-    rows = [
-        Row(
-            "group",
-            place(view.rank, view.group_size, view.excluded),
-            ("Group", key) if key else None,
-        )
-    ]
+    rows = [Row("group", standing(view))]
     for label, rival in (("first place", view.best), ("baseline", view.baseline)):
         if rival and view.primary and view.rank:
             rows.append(Row(label, against(rival, view.primary), (kinds.RUN, rival.digest)))
@@ -39,7 +60,7 @@ def standing_rows(view: RunView, spec: Json) -> list[Row]:
 def identity_rows(view: RecordView) -> list[Row]:
     spec = dig(view.manifest, "spec")
     rows = [Row("name", view.name)]
-    for role, part in view.parts.items():
+    for role, part in ({} if isinstance(view, AttestationView) else view.parts).items():
         rows.append(_part(role, part))
         if role == "implementation":
             revision = dig(part.spec, "projectRevision") or {}
@@ -109,8 +130,6 @@ def replication_rows(view: RunView) -> list[Row]:
     rows = [Row("evidence", f"{view.evidence}: {view.evidence_reason}")]
     if view.next_level:
         rows.append(Row("next level", view.next_level))
-    if "could_not_reproduce" in view.flags:
-        rows.append(Row("disputed", FLAGS["could_not_reproduce"][1]))
     rows += attestation_rows(view) or [Row("attestations", "none yet")]
     command = f"kistore attest {short(view.digest)} --type reproduced --rerun REF"
     return [*rows, Row("to add one", command)]
@@ -119,12 +138,10 @@ def replication_rows(view: RunView) -> list[Row]:
 def attestation_rows(view: RecordView) -> list[Row]:
     rows = []
     for found in view.attestations:
-        who = found.signer or f"an unlisted key, {found.fingerprint}"
         facts = [
-            f"by {who}" + (f" ({', '.join(found.roles)})" if found.roles else ""),
+            f"by {_signer(found)}",
             found.created_at[:10],
-            found.observed
-            and f"observed {quantity(found.observed['value'], found.observed['unit'])}",
+            found.observed and f"observed {_observed(found)}",
             found.rerun and f"rerun {short(found.rerun)}",
             found.objection and f"changes nothing: {found.objection}",
             found.evidence_url,
@@ -134,3 +151,46 @@ def attestation_rows(view: RecordView) -> list[Row]:
         text = " · ".join(str(fact) for fact in facts if fact)
         rows.append(Row(found.type.replace("_", " "), text, (kinds.ATTESTATION, found.digest)))
     return rows
+
+
+def _signer(found: Attestation) -> str:
+    who = found.signer or f"an unlisted key, {found.fingerprint}"
+    return who + (f" ({', '.join(found.roles)})" if found.roles else "")
+
+
+def _observed(found: Attestation) -> str | None:
+    return quantity(found.observed["value"], found.observed["unit"]) if found.observed else None
+
+
+def saying(view: AttestationView) -> str:
+    """Such as "lab could not reproduce the run softmax · n=4096"."""
+    said, subject = view.statement, view.parts["subject"]
+    what = f"the {kinds.noun(subject.kind)} {subject.title}"
+    if subject.spec is None:
+        what = f"the record {short(subject.digest)}"
+    elif short(subject.digest) in subject.title:
+        what = f"the {kinds.noun(subject.kind)} {short(subject.digest)}"
+    return f"{said.signer or 'An unlisted key'} {_SAYINGS[said.type]} {what}"
+
+
+def weight(view: AttestationView) -> str:
+    """Whether it counts, and why."""
+    if view.counts:
+        return f"It counts: {view.effect}."
+    if view.statement.objection:
+        return f"It does not count: {view.statement.objection}."
+    return "It is only shown: one of this type changes no rank or evidence level."
+
+
+def statement_rows(view: AttestationView) -> list[Row]:
+    said = view.statement
+    names = {"subject": "about", "old": "continues"}
+    optional = {"observed": _observed(said), "note": said.note, "evidence": said.evidence_url}
+    return [
+        Row("signed by", _signer(said) if said.signer else "a key that no policy here lists"),
+        Row("key", said.fingerprint),
+        Row("says", said.type.replace("_", " ")),
+        *(_part(names.get(field, field), part) for field, part in view.parts.items()),
+        *(Row(label, value) for label, value in optional.items() if value),
+        Row("dated", f"{said.created_at}, by its signer"),
+    ]

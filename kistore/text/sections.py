@@ -6,7 +6,7 @@ from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.manifests.naming import axes_text
 from kistore.results.claims import ClaimView
-from kistore.results.records import Part, RecordView, RunView, ServingRunView
+from kistore.results.records import AttestationView, Part, RecordView, RunView, ServingRunView
 from kistore.text.claim_tables import facts
 from kistore.text.record_rows import (
     artifact_rows,
@@ -16,6 +16,7 @@ from kistore.text.record_rows import (
     primary_rows,
     replication_rows,
     standing_rows,
+    statement_rows,
 )
 from kistore.text.spec_rows import (
     Row,
@@ -26,7 +27,10 @@ from kistore.text.spec_rows import (
     protocol_rows,
     workload_rows,
 )
+from kistore.text.words import why_left_out
 from kistore.trust.evidence import STALE_AFTER
+
+_REMOVED = {"RETRACTED", "SUPERSEDED"}
 
 
 class Section(NamedTuple):
@@ -43,6 +47,12 @@ def sections(view: RecordView) -> list[Section]:
             Section("Identity", identity_rows(view)),
             Section("Attestations", attestation_rows(view)),
         ]
+    elif isinstance(view, AttestationView):
+        found = [
+            Section("Statement", statement_rows(view)),
+            Section("Identity", identity_rows(view)),
+            Section("Attestations", attestation_rows(view)),
+        ]
     else:
         found = [
             Section("Identity", identity_rows(view)),
@@ -54,20 +64,42 @@ def sections(view: RecordView) -> list[Section]:
 
 
 def subtitle(view: RunView) -> str:
-    """Axes and dtypes."""
+    """Axes, dtypes and hardware."""
     workload = view.parts["workload"].spec or {}
     dtypes = sorted({tensor["dtype"] for tensor in workload.get("tensors", {}).values()})
-    return " · ".join(filter(None, [axes_text(workload.get("axes", {})), ", ".join(dtypes)]))
+    hardware = dig(view.parts["environment"].spec, "hardware", "product")
+    facts = [axes_text(workload.get("axes", {})), ", ".join(dtypes), hardware]
+    return " · ".join(filter(None, facts))
 
 
-def alerts(view: RecordView) -> list[str]:
-    """What a reader must see before the numbers."""
-    found = list(view.notices) if isinstance(view, ClaimView) else []
-    if isinstance(view, RunView | ServingRunView):
-        found += view.notices
-        if view.stale:
-            day = view.observed_at[:10]
-            found.append(f"Stale: observed on {day}, over {STALE_AFTER.days} days ago.")
+def downfall(view: RecordView) -> str:
+    """In a few words, why a run's numbers should not be relied on; empty if they stand."""
+    if not isinstance(view, RunView | ServingRunView):
+        return ""
+    # One that failed has as a rule measured nothing, which is no news.
+    reasons = [code for code in view.excluded if code != "MISSING_PRIMARY_METRIC"]
+    return why_left_out(reasons or view.excluded)
+
+
+def objections(view: RecordView) -> list[str]:
+    """What is said against a record. A reader must see these before all else."""
+    found = list(view.notices) if isinstance(view, RunView | ServingRunView | ClaimView) else []
+    # A notice has told of a removal.
+    if isinstance(view, RunView | ServingRunView) and set(view.excluded) - _REMOVED:
+        found.append(f"This run is not ranked: {downfall(view)}.")
+    for said in view.attestations:
+        if said.type == "could_not_reproduce" and not said.objection:
+            note = f': "{said.note}"' if said.note else "."
+            found.append(f"Disputed: {said.signer} could not reproduce it{note}")
+    return found
+
+
+def cautions(view: RecordView) -> list[str]:
+    """What else a reader must see before the numbers."""
+    found = []
+    if isinstance(view, RunView | ServingRunView) and view.stale:
+        day = view.observed_at[:10]
+        found.append(f"Stale: observed on {day}, over {STALE_AFTER.days} days ago.")
     if isinstance(view, RunView):
         found += view.caveats
     absent = [role for role, part in view.parts.items() if part.spec is None]
@@ -98,7 +130,9 @@ def _own_sections(view: RecordView) -> list[Section]:
     if view.kind in (kinds.WORKLOAD, kinds.SUITE):
         return [Section("Workload", workload_rows(Part(view.digest, view.kind, "", "", spec)))]
     if not isinstance(view, ServingRunView):
-        return [Section("Specification", list(flattened(spec)) + note_rows(view))]
+        in_identity = {part.digest for part in view.parts.values()}
+        rows = [row for row in flattened(spec) if row.value not in in_identity]
+        return [Section("Specification", rows + note_rows(view))]
     rest = {k: v for k, v in spec.items() if k != "measurements" and not k.endswith("Digest")}
     return [
         Section("Measurements", measurement_rows(spec)),

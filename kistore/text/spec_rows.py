@@ -7,7 +7,7 @@ from kistore.manifests.canonical import Json, dig
 from kistore.manifests.naming import axes_text
 from kistore.results.records import Part
 from kistore.text.quantities import quantity
-from kistore.text.words import as_text, spaced
+from kistore.text.words import as_text, counted, spaced, why_left_out
 
 _MOST_CASES = 12
 
@@ -34,11 +34,15 @@ def flattened(value: Any, prefix: str = "") -> Iterator[Row]:
         yield Row(prefix, as_text(value))
 
 
+def status_words(status: str) -> str:
+    return why_left_out([f"STATUS_{status.upper()}"])
+
+
 def correctness_rows(run: Json, workload: Json | None) -> list[Row]:
     if "correctness" in run:
         return list(flattened(run["correctness"]))
     if run["status"] != "passed":
-        return [Row("", f"The run's status is {run['status']}.")]
+        return [Row("", f"Not passed: {status_words(run['status'])}.")]
     comparator = dig(workload, "correctness", "comparator")
     if comparator in (None, "not_asserted"):
         return [Row("", "Unchecked: the source marked it passed and published no policy.")]
@@ -63,7 +67,12 @@ def workload_rows(part: Part) -> list[Row]:
 def measurement_rows(run: Json) -> list[Row]:
     rows = []
     samples = dig(run, "timing", "samples")
-    for statistic, value in (dig(run, "timing", "latencyNs") or {}).items():
+    latency = dig(run, "timing", "latencyNs") or {}
+    if samples == 1 and "confidence95" not in latency and len(set(latency.values())) == 1:
+        # Every statistic of one sample is that sample.
+        rows.append(Row("latency", _measured(min(latency.values()), "ns", samples)))
+        latency = {}
+    for statistic, value in latency.items():
         if statistic == "confidence95":
             interval = " to ".join(quantity(end, "ns") for end in value)
             rows.append(Row("latency 95%", interval))
@@ -76,7 +85,7 @@ def measurement_rows(run: Json) -> list[Row]:
 
 
 def _measured(value: float, unit: str, samples: int | None) -> str:
-    return quantity(value, unit) + (f" · {samples} samples" if samples else "")
+    return quantity(value, unit) + (f" · {counted(samples, 'sample')}" if samples else "")
 
 
 def protocol_rows(part: Part) -> list[Row]:

@@ -1,5 +1,6 @@
 """The templates, and what they may call."""
 
+import html
 import re
 from functools import cache
 from typing import Any
@@ -13,6 +14,7 @@ from kistore.web.addresses import address, sibling
 
 try:
     import jinja2
+    from markupsafe import Markup
 except ImportError:
     raise StoreError(NO_EXTRA) from None
 
@@ -20,6 +22,11 @@ except ImportError:
 def _inert(value: Any) -> Any:
     """Escaping leaves control characters, which reorder text in a page and break a feed."""
     return words.plain_lines(value) if type(value) is str and not value.isprintable() else value
+
+
+def _as_content(text: str) -> Markup:
+    """Between tags a quotation mark needs no escape, which would double the size of JSON."""
+    return Markup(html.escape(_inert(text), quote=False))
 
 
 @cache
@@ -35,6 +42,7 @@ def templates() -> jinja2.Environment:
     )
     environment.tests["https"] = lambda text: bool(re.fullmatch(r"https://\S+", text or ""))
     environment.filters |= {"short": short, "hex": hex_of, "noun": noun, "as_text": words.as_text}
+    environment.filters["content"] = _as_content
     environment.globals |= {
         "address": address,
         "sibling": sibling,
@@ -42,6 +50,9 @@ def templates() -> jinja2.Environment:
         "claims": claim_tables,
         "text": sections,
         "credit": record_rows.credit,
+        "saying": record_rows.saying,
+        "weight": record_rows.weight,
+        "status_words": spec_rows.status_words,
         "flattened": spec_rows.flattened,
         "counted": words.counted,
         "why_left_out": words.why_left_out,

@@ -9,12 +9,13 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 from urllib.parse import urlencode, urlsplit
 
-from kistore.errors import KistoreError, StoreError
+from kistore.errors import KistoreError, NotFoundError, StoreError
 from kistore.manifests.limits import MIB
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.text.words import plain_lines
 from kistore.web import NO_EXTRA, api
+from kistore.web.pages import missing
 from kistore.web.pages.lists import error_page
 from kistore.web.pages.request import PageRequest, Query
 from kistore.web.pages.routes import content_for
@@ -42,6 +43,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _STATUS_OF_EXIT_CODE = {2: 400, 3: 400, 4: 404}
 _MEDIA = {
     "css": "text/css",
+    "html": "text/html",
     "js": "text/javascript",
     "json": "application/json",
     "svg": "image/svg+xml",
@@ -104,8 +106,13 @@ def _answer(ask: Ask, base: str, request: Request) -> Response:
 
 def _page(visit: PageRequest) -> Response:
     try:
-        body = content_for(visit)
+        make = missing.not_found_page if visit.path == missing.NOT_FOUND_PATH else content_for
+        body = make(visit)
     except KistoreError as error:
+        if isinstance(error, NotFoundError) and (links := missing.candidates(visit)):
+            if len(links) == 1:
+                return RedirectResponse(visit.root + links[0].address)
+            return Response(missing.choice_page(visit, links), 300, media_type="text/html")
         return Response(error_page(visit, str(error)), _status_of(error), media_type="text/html")
     name = visit.path.rpartition("/")[2]
     if media := _MEDIA.get(name.rpartition(".")[2]) if name else "text/html":

@@ -28,10 +28,11 @@ class PageRequest:
         self.site, self.snapshot = site, site.snapshot
         self.base, self.path = base, path
         self.query, self.is_live = query or {}, query is not None
+        self.root = "../" * path.count("/") or "./"
 
     def render(self, template: str, **values: Any) -> bytes:
         shared = {
-            "root": "../" * self.path.count("/") or "./",
+            "root": self.root,
             "here": self.path,
             "commit": self.snapshot.commit,
             "live": self.is_live,

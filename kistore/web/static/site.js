@@ -9,35 +9,73 @@ function canonical(value) {
   return `{${fields.join(",")}}`;
 }
 
-async function verify(expected) {
-  if (!crypto.subtle) return ["warn", "This browser computes digests only on https pages."];
-  const shown = JSON.parse(document.getElementById("manifest").textContent);
-  const { metadata, ...manifest } = shown.run ?? shown;
-  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(canonical(manifest)));
-  const hex = Array.from(new Uint8Array(hash), (byte) => byte.toString(16).padStart(2, "0")).join("");
-  return `sha256:${hex}` === expected
-    ? ["good", `Digest matches. Your browser hashed the manifest on this page to sha256:${hex}`]
-    : ["bad", `Digest differs: the manifest on this page hashes to sha256:${hex}`];
+// The manifest on the page; for a kind whose page has none, that in its JSON.
+async function manifestHere() {
+  const shown = document.getElementById("manifest");
+  if (!shown) return [(await (await fetch(document.getElementById("json").href)).json()).manifest, "in its JSON"];
+  const bundle = JSON.parse(shown.textContent);
+  const { metadata, ...manifest } = bundle.run ?? bundle;
+  return [manifest, "on this page"];
 }
 
-for (const button of document.querySelectorAll("#verify")) {
+async function verify() {
+  if (!crypto.subtle) return ["warn", "This browser computes digests only on https pages."];
+  const [, expected] = document.getElementById("json").href.match(/([0-9a-f]{64})\.json$/);
+  const [manifest, where] = await manifestHere();
+  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(canonical(manifest)));
+  const hex = Array.from(new Uint8Array(hash), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return hex === expected
+    ? ["good", `Digest matches. Your browser hashed the manifest ${where} to sha256:${hex}`]
+    : ["bad", `Digest differs: the manifest ${where} hashes to sha256:${hex}`];
+}
+
+function offerVerifying(button) {
   button.hidden = false;
   button.addEventListener("click", async () => {
     const verdict = document.getElementById("verdict");
-    [verdict.className, verdict.textContent] = await verify(button.dataset.digest);
+    const failed = (error) => ["warn", `The manifest could not be read: ${error.message}`];
+    [verdict.className, verdict.textContent] = await verify().catch(failed);
   });
 }
 
-for (const citation of document.querySelectorAll(".citation")) {
-  // A static page was built on another day, and perhaps without knowing its own address.
-  const { accessed, page, linked } = citation.dataset;
-  const today = new Date().toISOString().slice(0, 10);
-  let text = linked ?? citation.textContent;
-  for (const before of ["Accessed ", "urldate = {"]) text = text.replaceAll(before + accessed, before + today);
-  citation.textContent = page ? text.replaceAll(page, () => new URL(".", location).href) : text;
+// A static page holds its manifest on one line.
+function indent(manifest) {
+  if (manifest.textContent.includes("\n")) return;
+  const spelled = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  manifest.textContent = JSON.stringify(JSON.parse(manifest.textContent), null, 2).replace(/[^\n -~]/g, spelled);
+}
 
-  const button = citation.nextElementSibling;
-  button.hidden = false;
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// As `kistore cite --format markdown` escapes it.
+function markdown(text) {
+  return text.replace(/[\\`*_[\]<>|~&#@!$]/g, "\\$&").replace(/[@#](?=[\p{L}\p{N}_])/gu, "$&\u2060");
+}
+
+// A static page was built on another day, and perhaps without knowing its own address.
+function completeCitations(text, bibtex) {
+  const today = new Date().toISOString().slice(0, 10);
+  const title = text.querySelector("cite").textContent;
+  const isLinked = "linked" in text.dataset;
+  const words = text.textContent.slice(title.length).split(" ").slice(0, -2);
+  const url = isLinked ? words.pop() : new URL(".", location).href;
+  const facts = words.join(" ");
+  text.textContent = `${title}${facts} ${url} Accessed ${today}.`;
+  if (bibtex) {
+    const ending = `Accessed ${today}},\n  url = {${url}},\n  urldate = {${today}},\n}`;
+    bibtex.textContent = bibtex.textContent.replace(/Accessed [\d-]+\},\n(  url(date)? = .*\n)*\}$/, () => ending);
+  }
+  const linked = element("pre", { className: "citation" }, `[${markdown(title)}](${url})${markdown(facts)} Accessed ${today}.`);
+  (bibtex?.parentElement ?? text).after(element("details", {}, element("summary", {}, "Markdown"), linked));
+}
+
+function offerCopying(citation) {
+  const button = element("button", {}, "Copy citation");
+  citation.after(button);
   button.addEventListener("click", async () => {
     try {
       await navigator.clipboard.writeText(citation.textContent);
@@ -48,3 +86,23 @@ for (const citation of document.querySelectorAll(".citation")) {
     }
   });
 }
+
+// 404.html stands at an address that it cannot know, but this script knows where the site is.
+function findTheWay(heading) {
+  const root = new URL("..", document.currentScript.src);
+  heading.removeAttribute("id"); // The script may be reached by more than one of the page's paths.
+  for (const name of ["href", "action"]) {
+    for (const link of document.querySelectorAll(`[${name}^="./"]`)) {
+      link.setAttribute(name, new URL(link.getAttribute(name), root));
+    }
+  }
+  const asked = location.pathname.slice(root.pathname.length).toLowerCase();
+  const digest = asked.match(/^(?:[a-z-]+\/)?(?:sha256(?::|%3a))?([0-9a-f]{6,64})\/?$/);
+  if (digest) location.replace(new URL(`search/?q=${digest[1]}`, root));
+}
+
+document.querySelectorAll("#missing").forEach(findTheWay);
+document.querySelectorAll("#verify").forEach(offerVerifying);
+document.querySelectorAll("#manifest").forEach(indent);
+if (document.querySelector(".citation")) completeCitations(...document.querySelectorAll(".citation"));
+document.querySelectorAll(".citation").forEach(offerCopying);
