@@ -11,6 +11,17 @@ from kistore.errors import (
 )
 from kistore.results.claims import ClaimRerun, ClaimRow, ClaimSide, ClaimView
 from kistore.results.comparison import ComparedRun, Comparison, Difference
+from kistore.results.coverage import (
+    BestKernel,
+    GroupRecord,
+    Hardware,
+    HardwareList,
+    Leader,
+    Model,
+    Models,
+    RecordHolder,
+    Records,
+)
 from kistore.results.groups import GroupHead, Placing, Primary, Rival
 from kistore.results.history import History, HistoryRecord, HistoryRun
 from kistore.results.measuring import PairedResult, Reproduction, RerunRow, RunResult
@@ -44,7 +55,7 @@ from kistore.results.search import (
     WorkloadGap,
 )
 from kistore.results.serialise import to_json
-from kistore.results.serving import Cohort, CohortMetric, CohortRun, ServingResult
+from kistore.results.serving import Cohort, CohortBest, CohortMetric, CohortRun, ServingResult
 from kistore.results.timeline import (
     BenchmarkTrend,
     Diff,
@@ -76,6 +87,7 @@ __all__ = [
     "Artifact",
     "Attestation",
     "BenchmarkTrend",
+    "BestKernel",
     "Candidate",
     "CheckError",
     "CheckResult",
@@ -86,6 +98,7 @@ __all__ = [
     "ClaimSide",
     "ClaimView",
     "Cohort",
+    "CohortBest",
     "CohortMetric",
     "CohortRun",
     "ComparedRun",
@@ -99,12 +112,18 @@ __all__ = [
     "FoundRun",
     "Group",
     "GroupHead",
+    "GroupRecord",
+    "Hardware",
+    "HardwareList",
     "History",
     "HistoryRecord",
     "HistoryRun",
     "Identity",
     "InputError",
     "KistoreError",
+    "Leader",
+    "Model",
+    "Models",
     "NotFoundError",
     "ObjectId",
     "PackResult",
@@ -116,7 +135,9 @@ __all__ = [
     "RankedRun",
     "Ranking",
     "Recipe",
+    "RecordHolder",
     "RecordView",
+    "Records",
     "Relabelled",
     "Reproduction",
     "RerunRow",

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from kistore.actions.record import Recorder
     from kistore.query.snapshot import Snapshot
     from kistore.results.comparison import Comparison
+    from kistore.results.coverage import HardwareList, Models, Records
     from kistore.results.history import History
     from kistore.results.measuring import PairedResult, Reproduction, RunResult
     from kistore.results.packs import PackVerification
@@ -406,6 +407,35 @@ class Store:
         _refuse_negative(limit=limit)
         parsed = parse(_flat(query), objective, _flat([constraints]))
         return self._ask(lambda snapshot: serving(snapshot, parsed, limit), at)
+
+    def hardware(self, name: str | None = None, *, at: str | None = None) -> HardwareList:
+        """How much was measured on each piece of hardware, or on those that `name` fits."""
+        from kistore.query.coverage.hardware import hardware
+
+        return self._ask(lambda snapshot: hardware(snapshot, name), at)
+
+    def models(
+        self, name: str | None = None, *, limit: int | None = None, at: str | None = None
+    ) -> Models:
+        """Every model; or one, with its best kernel for each operation and each cohort's best."""
+        from kistore.query.coverage.models import models
+
+        _refuse_negative(limit=limit)
+        return self._ask(lambda snapshot: models(snapshot, name, slice(limit)), at)
+
+    def records(
+        self,
+        ref: str | None = None,
+        *,
+        hardware: str | None = None,
+        limit: int | None = None,
+        at: str | None = None,
+    ) -> Records:
+        """Who holds the record of each group, or of those that `ref` leads to."""
+        from kistore.query.coverage.records import ledger
+
+        _refuse_negative(limit=limit)
+        return self._ask(lambda snapshot: ledger(snapshot, ref, hardware).records(slice(limit)), at)
 
     def check(
         self,

@@ -18,6 +18,7 @@ from kistore.git.repository import Repository
 from kistore.progress import Progress
 
 if TYPE_CHECKING:
+    from kistore.cache.coverage import Coverage
     from kistore.cache.search_index import Facets, SearchIndex
 
 T = TypeVar("T")
@@ -47,6 +48,12 @@ class Cache:
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db, self.tables = db, Tables(db)
+
+    @cached_property
+    def coverage(self) -> "Coverage":
+        from kistore.cache.coverage import Coverage
+
+        return Coverage(self._db)
 
     @cached_property
     def search_index(self) -> "SearchIndex":

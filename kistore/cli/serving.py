@@ -1,19 +1,22 @@
 """kistore serving"""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Annotated
 
 import typer
 
 from kistore.cli.common import AsJson, At, opened, report, text_option, warn
-from kistore.cli.output import Piece, Screen, Styled
+from kistore.cli.output import Piece, Screen, Styled, cells
 from kistore.manifests.canonical import hex_of, short
 from kistore.results.serving import Cohort, CohortMetric, CohortRun, ServingResult
+from kistore.text.coverage import NO_SERVING, entrant, key_metrics, metric_title
 from kistore.text.quantities import told_apart
 from kistore.text.words import counted
 
 _SHOWN = 10
-# The columns that a metric takes, and that the rest of a row needs.
-_METRIC_ROOM, _ROW_ROOM = 16, 32
+# What a row needs beside its metrics.
+_ROW_ROOM = 34
 
 
 def serving(
@@ -48,14 +51,15 @@ def serving(
         found = store.serving(
             query or (), objective=objective, constraints=constraints or (), limit=limit, at=at
         )
-    report(found, as_json, lambda screen, _: _render(screen, found, limit))
+    nothing = "No serving runs match." if query else NO_SERVING
+    report(found, as_json, lambda screen, _: _render(screen, found, limit, nothing))
     for hint in found.hints:
         warn(hint)
 
 
-def _render(screen: Screen, found: ServingResult, limit: int | None) -> None:
+def _render(screen: Screen, found: ServingResult, limit: int | None, nothing: str) -> None:
     if not (found.cohorts or found.unplaced):
-        screen.line("No serving runs match.")
+        screen.paragraph(nothing)
         return
     apart = "; runs of different cohorts are not comparable" if found.total > 1 else ""
     screen.paragraph(f"{counted(found.total, 'cohort')}{apart}.")
@@ -75,7 +79,8 @@ def _render(screen: Screen, found: ServingResult, limit: int | None) -> None:
 
 def _render_cohort(screen: Screen, cohort: Cohort, limit: int | None) -> None:
     screen.paragraph(cohort.title, "bold")
-    screen.paragraph(f"{cohort.hardware} · {cohort.fields['qualityPolicy']}")
+    entered = f" · round {cohort.round}" if cohort.round else ""
+    screen.paragraph(f"{cohort.hardware} · {cohort.fields['qualityPolicy']}{entered}")
     screen.paragraph(f"{cohort.fields['protocolKey']} · key {short(cohort.cohort_key)}", "dim")
     if cohort.runs:
         _render_runs(screen, cohort, limit)
@@ -87,19 +92,23 @@ def _render_cohort(screen: Screen, cohort: Cohort, limit: int | None) -> None:
 
 
 def _render_runs(screen: Screen, cohort: Cohort, limit: int | None) -> None:
-    metrics = sorted(cohort.metrics, key=lambda metric: metric != cohort.objective)
-    shown = metrics[: max(1, (screen.width - _ROW_ROOM) // _METRIC_ROOM)]
-    room = max(_METRIC_ROOM, (screen.width - _ROW_ROOM) // max(1, len(shown))) - 2
-    header = ["#", "", "run", "configuration", *(_heading(metric, room) for metric in shown)]
     runs = cohort.runs[:limit]
-    values = {m.name: told_apart((run.values[m.name] for run in runs), m.unit) for m in shown}
-    rows = [_row(run, [values[m.name][run.values[m.name]] for m in shown]) for run in runs]
-    screen.table(header, rows, "><<<" + ">" * len(shown), flexible=3)
+    columns = {}
+    for metric in dict.fromkeys([*key_metrics(cohort), *cohort.metrics]):
+        texts = told_apart((run.values[metric.name] for run in runs), metric.unit)
+        columns[metric] = [metric_title(metric), *(texts[run.values[metric.name]] for run in runs)]
+    room = accumulate(max(map(cells, column)) + 2 for column in columns.values())
+    fitting = sum(used <= screen.width - _ROW_ROOM for used in room)
+    shown, hidden = list(columns)[: max(1, fitting)], list(columns)[max(1, fitting) :]
+    header, *values = zip(*(columns[metric] for metric in shown), strict=True)
+    rows = list(map(_row, runs, values))
+    screen.table(["#", "", "run", "configuration", *header], rows, "><<<" + ">" * len(shown), 3)
     _more(screen, cohort.runs, limit)
     legend = [f"{_label(metric)}: {metric.direction} is better" for metric in shown]
-    if hidden := len(metrics) - len(shown):
-        legend.append(f"{counted(hidden, 'more metric')} in --json")
     screen.paragraph(" · ".join(["* Pareto frontier", *legend]), "dim")
+    if hidden:
+        names = ", ".join(map(_label, hidden))
+        screen.paragraph(f"Not shown, but in --json and for --objective: {names}", "dim")
     if declared := sorted({bound for run in cohort.runs for bound in run.declared}):
         screen.paragraph(f"By the declared SLO, not measured: {', '.join(declared)}", "yellow")
 
@@ -108,23 +117,18 @@ def _label(metric: CohortMetric) -> str:
     return metric.metric if metric.statistic == "reported" else metric.name
 
 
-def _heading(metric: CohortMetric, room: int) -> str:
-    name = _label(metric)
-    return name if len(name) <= room else f"{name[: room - 8]}…{name[-7:]}"
-
-
-def _row(run: CohortRun, values: list[str]) -> list[Piece]:
+def _row(run: CohortRun, values: Sequence[str]) -> list[Piece]:
     return [
         str(run.rank or ""),
         "*" if run.on_frontier else "",
         Styled(hex_of(run.digest)[:8], "cyan"),
-        Styled(run.title, "bold" if run.on_frontier else "none"),
+        Styled(entrant(run), "bold" if run.on_frontier else "none"),
         *values,
     ]
 
 
 def _note(screen: Screen, run: CohortRun, notes: list[str]) -> None:
-    screen.paragraph(f"{hex_of(run.digest)[:8]}  {run.title}: {', '.join(notes)}", indent=2)
+    screen.paragraph(f"{hex_of(run.digest)[:8]}  {entrant(run)}: {', '.join(notes)}", indent=2)
 
 
 def _more(screen: Screen, runs: list[CohortRun], limit: int | None) -> None:

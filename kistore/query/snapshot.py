@@ -19,6 +19,7 @@ from kistore.query.files import Files
 from kistore.trust.chain import Pin
 
 if TYPE_CHECKING:
+    from kistore.cache.coverage import Coverage
     from kistore.cache.search_index import SearchIndex
 
 V = TypeVar("V")
@@ -76,6 +77,10 @@ class Snapshot:
     @property
     def search_index(self) -> "SearchIndex":
         return self._cache.search_index
+
+    @property
+    def coverage(self) -> "Coverage":
+        return self._cache.coverage
 
     def kind(self, digest: str) -> str | None:
         stored = self.stored(digest)

@@ -1,13 +1,20 @@
 """One cohort of serving runs, ordered by an objective or by its Pareto frontier."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 from kistore.errors import NotFoundError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.query.serving.language import ServingQuery
-from kistore.query.serving.runs import ServingRow, rows_in_cohort
+from kistore.query.serving.runs import (
+    ServingRow,
+    load_title,
+    round_of,
+    rows_in_cohort,
+    submitter_of,
+)
 from kistore.query.snapshot import Snapshot
 from kistore.ranking.keys import cohort_fields
 from kistore.ranking.measurement import Metric
@@ -19,7 +26,9 @@ from kistore.ranking.serving import (
     name_of,
     objective_in,
 )
-from kistore.results.serving import Cohort, CohortMetric, CohortRun
+from kistore.results.serving import Cohort, CohortBest, CohortMetric, CohortRun
+
+_HEADLINE = "output_token_throughput_tps"
 
 
 def cohort(snapshot: Snapshot, key: str, query: ServingQuery | None = None) -> Cohort:
@@ -45,16 +54,17 @@ def cohort_run(snapshot: Snapshot, run: ServingRow, query: ServingQuery) -> Coho
         reasons=run.excluded or list(dict.fromkeys(reasons)),
         declared=[] if run.excluded else declared,
         missing=[digest for digest in parts if not snapshot.stored(digest)],
+        submitter=submitter_of(snapshot, run),
     )
 
 
 def _metrics(runs: list[ServingRow]) -> list[Metric]:
-    """Rates first. The key leaves units open, so each metric takes its commonest one."""
+    """Rates first, led by output tokens. The key leaves units open: each has its commonest."""
     standing = [run for run in runs if not run.excluded] or runs
     usual: dict[str, Metric] = {}
     for metric, _ in Counter(m for run in standing for m in run.values).most_common():
         usual.setdefault(name_of(metric), metric)
-    return sorted(usual.values(), key=lambda metric: (metric.direction, metric))
+    return sorted(usual.values(), key=lambda m: (m.direction, m.metric != _HEADLINE, m))
 
 
 def cohort_view(
@@ -76,7 +86,7 @@ def cohort_view(
     nodes = f" on each of {topology['nodeCount']} nodes" if topology["nodeCount"] > 1 else ""
     return Cohort(
         cohort_key=key,
-        title=f"{model} · {snapshot.title(spec['workloadDigest'], kinds.SERVING_WORKLOAD)}",
+        title=f"{model} · {load_title(snapshot, [run.spec for run in runs])}",
         hardware=f"{topology['acceleratorsPerNode']}× {topology['acceleratorModel']}{nodes}",
         fields=cohort_fields(spec, runs[0].model or {}, runs[0].workload or {}),
         metrics=list(map(_metric_view, metrics)),
@@ -84,6 +94,41 @@ def cohort_view(
         frontier=[run.digest for run in ordered if run.on_frontier],
         runs=ordered,
         excluded=excluded,
+        round=round_of(spec),
+    )
+
+
+def cohort_bests(snapshot: Snapshot, keys: Iterable[str]) -> list[CohortBest]:
+    """Never in the order of their values: that would rank runs that are not comparable."""
+    found = [_best_in(snapshot, key) for key in keys]
+    found.sort(key=lambda best: (best.round or "", best.setting, best.cohort_key), reverse=True)
+    return sorted(found, key=lambda best: (best.title, best.gpus, best.hardware))
+
+
+def _best_in(snapshot: Snapshot, key: str) -> CohortBest:
+    rows = rows_in_cohort(snapshot, key)
+    whole, spec = cohort_view(snapshot, key, rows, ServingQuery()), rows[0].spec
+    metric = whole.metrics[0] if whole.metrics and whole.runs else None
+    # The frontier is in the order of the first metric, so it starts with that metric's best.
+    value = whole.runs[0].values[metric.name] if metric else None
+    tied = [run for run in whole.runs if metric and run.values[metric.name] == value]
+    best = {run.configuration: run for run in reversed(tied)}
+    on_frontier = {run.configuration for run in whole.runs if run.on_frontier}
+    harness, topology = spec["harness"], spec["topology"]
+    setting = (spec["qualityPolicy"], harness["name"], None if whole.round else harness["version"])
+    return CohortBest(
+        cohort_key=key,
+        title=whole.title,
+        hardware=whole.hardware,
+        gpus=topology["acceleratorsPerNode"] * topology["nodeCount"],
+        round=whole.round,
+        setting=" ".join(told for told in setting if told not in (None, "not_asserted", "unknown")),
+        metric=metric,
+        value=value,
+        runs=list(reversed(best.values())),
+        size=len(whole.runs),
+        contenders=len({run.configuration for run in whole.runs}),
+        trade_offs=len(on_frontier - best.keys()),
     )
 
 

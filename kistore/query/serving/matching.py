@@ -6,7 +6,7 @@ from functools import lru_cache
 from kistore.manifests.canonical import dig
 from kistore.manifests.labels import names_of
 from kistore.manifests.spellings import dtype_named
-from kistore.query.serving.runs import ServingRow
+from kistore.query.serving.runs import ServingRow, load_title
 from kistore.query.snapshot import Snapshot
 
 
@@ -30,7 +30,12 @@ def _facets(snapshot: Snapshot, run: ServingRow) -> dict[str, str]:
         "gpus": [topology["acceleratorsPerNode"] * topology["nodeCount"]],
         "nodes": [topology["nodeCount"]],
         "scenario": [dig(spec, "sourceNative", "scenario"), dig(run.workload, "loadGeneration")],
-        "workload": [dig(run.workload, "dataset", "name"), *names(spec["workloadDigest"])],
+        "workload": [
+            dig(run.workload, "dataset", "name"),
+            load_title(snapshot, [spec]),
+            # Where a run names its benchmark, the workload may bear another's name.
+            *([] if "sourceNative" in spec else names(spec["workloadDigest"])),
+        ],
         "stack": [
             dig(stack_spec, "project", "name"),
             dig(stack_spec, "revision", "version"),

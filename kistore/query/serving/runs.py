@@ -1,5 +1,6 @@
 """Serving runs, with the parts that say what they measured."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kistore.manifests import kinds
@@ -45,6 +46,40 @@ def _title(snapshot: Snapshot, run: str, configuration: str) -> str:
     if not title and spec and "name" not in snapshot.label(run):
         return snapshot.title(spec["stackDigest"], kinds.STACK)
     return title or snapshot.title(run, kinds.SERVING_RUN)
+
+
+def load_title(snapshot: Snapshot, specs: Sequence[Json]) -> str:
+    """What these runs of one workload were asked to do.
+
+    Benchmarks that differ only in their quality target share a workload, which bears the name of
+    just one of them. So a run's own word comes first.
+    """
+    natives = (spec["sourceNative"] for spec in specs if "sourceNative" in spec)
+    found = {f"{native['benchmark']} · {scenario_title(native['scenario'])}" for native in natives}
+    workload = specs[0]["workloadDigest"]
+    return " / ".join(sorted(found)) or snapshot.title(workload, kinds.SERVING_WORKLOAD)
+
+
+def scenario_title(scenario: str) -> str:
+    return scenario.replace("_", " ").capitalize()
+
+
+def round_of(spec: Json) -> str | None:
+    """MLPerf's harness has the version of the round."""
+    harness = spec["harness"]
+    return harness["version"] if harness["name"].startswith("mlperf") else None
+
+
+def submitter_of(snapshot: Snapshot, run: ServingRow) -> str | None:
+    """MLPerf's results name the submitter as the project of their stack."""
+    stack = dig(snapshot.spec(run.spec["configurationDigest"]), "stackDigest")
+    project = dig(snapshot.spec(stack), "project", "name") if stack else None
+    if project and round_of(run.spec):
+        return str(project).removesuffix(" (MLPerf submitter)")
+    authors = snapshot.label(run.digest).get("authors", ())
+    return (
+        ", ".join(filter(None, (one.get("name") or one.get("github") for one in authors))) or None
+    )
 
 
 def rows_in_cohort(snapshot: Snapshot, key: str) -> list[ServingRow]:

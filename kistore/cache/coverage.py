@@ -1,0 +1,102 @@
+"""What the cache can tell of the whole store, without handing over its runs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import apsw
+
+from kistore.cache.rows import GroupRow, RunRow
+from kistore.cache.schema import AMONG, GROUP_ORDER, as_list
+
+# The bound value is the list of runs that are retracted or superseded.
+_RANKED = f"status = 'passed' AND NOT impossible AND digest NOT {AMONG}"
+
+
+class GroupTally(NamedTuple):
+    """Of a group's ranked runs. `latest` is the moment of the newest."""
+
+    id: int
+    environment: str
+    operation: str | None
+    runs: int
+    latest: str
+    has_several_implementations: bool
+
+
+class CohortTally(NamedTuple):
+    """Of a cohort's valid runs in one `scenario`, which is None unless their source names it."""
+
+    key: str
+    model: str
+    workload: str
+    scenario: str | None
+    vendor: str | None
+    accelerator: str
+    gpus: int
+    runs: int
+    latest: str | None
+
+
+class Coverage:
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+
+    def groups(
+        self, removed: Iterable[str], among: Iterable[int] | None = None
+    ) -> Iterator[GroupTally]:
+        """Those with a ranked run, one at a time and in the order of `rank`."""
+        query = f"""
+            SELECT g.id, environment, operation, count, latest, several FROM (
+                SELECT grp, count(*) AS count, max(moment) AS latest,
+                    min(implementation) != max(implementation) AS several
+                FROM runs WHERE {_RANKED} {"" if among is None else f"AND grp {AMONG}"} GROUP BY grp
+            ) JOIN groups g ON g.id = grp ORDER BY {GROUP_ORDER}"""
+        values = [as_list(removed), *([] if among is None else [as_list(among)])]
+        return map(GroupTally._make, self._db.execute(query, values))
+
+    def front_runners(self, groups: Sequence[GroupRow], removed: Iterable[str]) -> list[RunRow]:
+        """The runs that may be their kernel's best in a group; of equals, the first.
+
+        A run is dropped only for a better one whose implementation is alike in callable, owner and
+        name. That spares the caller reading every commit of a history. The runs are taken in the
+        order of their implementations, so that each page of the cache is read once.
+        """
+        query = f"""
+            WITH ranked AS MATERIALIZED (
+                SELECT grp, id, implementation, iif(grp {AMONG}, -value, value) AS cost, moment,
+                    digest FROM runs WHERE grp {AMONG} AND {_RANKED} ORDER BY implementation
+            ), told AS (
+                SELECT grp, id, cost, moment, digest, coalesce((
+                    SELECT json_extract(spec, '$.callable', '$.projectRevision.repository')
+                        || (entry ->> 'project')
+                        || substr(entry ->> 'title', 1, instr((entry ->> 'title') || ' @ ', ' @ '))
+                    FROM objects o JOIN entries USING (digest)
+                    WHERE o.digest = implementation AND o.digest NOT IN relabelled
+                ), implementation) AS kernel FROM ranked
+            ) SELECT runs.* FROM (
+                SELECT grp, id, row_number() OVER (
+                    PARTITION BY grp, kernel ORDER BY cost, moment, digest
+                ) AS place FROM told
+            ) CROSS JOIN runs USING (grp, id) WHERE place = 1"""
+        higher = as_list(group.id for group in groups if group.direction == "higher")
+        values = higher, as_list(group.id for group in groups), as_list(removed)
+        return list(map(RunRow._make, self._db.execute(query, values)))
+
+    def cohorts(self, removed: Iterable[str]) -> list[CohortTally]:
+        """Also those with no valid run."""
+        query = f"""
+            SELECT cohort, model, workload, spec ->> '$.sourceNative.scenario' AS scenario,
+                spec ->> '$.topology.acceleratorVendor', spec ->> '$.topology.acceleratorModel',
+                (spec ->> '$.topology.acceleratorsPerNode') * (spec ->> '$.topology.nodeCount'),
+                sum(stands), max(iif(stands, spec ->> '$.observedAt', NULL))
+            FROM (
+                SELECT *, spec ->> '$.status' = 'valid' AND digest NOT {AMONG} AS stands
+                FROM serving_runs JOIN objects USING (digest) WHERE cohort NOT NULL
+            ) GROUP BY cohort, scenario"""
+        return list(map(CohortTally._make, self._db.execute(query, (as_list(removed),))))
+
+    def mentioning_a_model(self) -> list[str]:
+        """Candidates for a model's tag or label. The label decides."""
+        query = """SELECT DISTINCT digest FROM entries WHERE instr(entry, '"model:')
+            OR instr(entry, '"model":') ORDER BY digest"""
+        return [digest for (digest,) in self._db.execute(query)]

@@ -1,0 +1,186 @@
+"""kistore hardware, models and records"""
+
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from kistore.cli.common import REF_HELP, AsJson, At, complete_ref, opened, report, text_option
+from kistore.cli.output import Piece, Screen, Styled
+from kistore.manifests.canonical import hex_of
+from kistore.results.coverage import BestKernel, GroupRecord, HardwareList, Models, Records
+from kistore.results.serving import CohortBest
+from kistore.text import coverage as say
+from kistore.text.quantities import quantity
+from kistore.text.words import counted, some_of
+
+_SHOWN, _LEADERS = 20, 5
+Everything = Annotated[bool, typer.Option("--all", help=f"Every row, not the first {_SHOWN}.")]
+
+
+def hardware(
+    context: typer.Context,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Such as H100.")] = None,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the hardware in the store, and how much was measured on each.
+
+    Example: kistore hardware H100
+    """
+    with opened(context) as store:
+        found = store.hardware(name, at=at)
+    report(found, as_json, _render_hardware)
+
+
+def models(
+    context: typer.Context,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="A model, however it is spelled.")
+    ] = None,
+    everything: Everything = False,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the models; or one's best kernel for each operation, and its best servers.
+
+    Example: kistore models llama-3.1-8b
+    """
+    limit = None if everything or as_json or name is None else _SHOWN
+    with opened(context) as store:
+        found = store.models(name, limit=limit, at=at)
+    report(found, as_json, _render_models if name is None else _render_model)
+
+
+def records(
+    context: typer.Context,
+    ref: Annotated[
+        str | None, typer.Argument(metavar="[REF]", help=REF_HELP, autocompletion=complete_ref)
+    ] = None,
+    on: Annotated[str | None, text_option("--hardware", "NAME", "Only on this.")] = None,
+    everything: Everything = False,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show who holds the record of each group, and by how much.
+
+    Example: kistore records --hardware H100
+    """
+    with opened(context) as store:
+        found = store.records(
+            ref, hardware=on, limit=None if everything or as_json else _SHOWN, at=at
+        )
+    is_narrowed = ref is not None or on is not None
+    nothing = "No group with a ranked kernel run matches." if is_narrowed else say.NO_RECORDS
+    report(found, as_json, lambda screen, _: _render_records(screen, found, nothing))
+
+
+def _counts(*numbers: int) -> list[str]:
+    return [f"{number:,}" if number else "" for number in numbers]
+
+
+def _more(screen: Screen, total: int, shown: int, noun: str) -> None:
+    if total > shown:
+        screen.line(f"{counted(total - shown, f'more {noun}')}; use --all.")
+
+
+def _render_hardware(screen: Screen, found: HardwareList) -> None:
+    if not found.hardware:
+        screen.paragraph(say.NO_HARDWARE)
+        return
+    rows = [
+        [
+            f"{one.name} ({', '.join(one.architectures)})" if one.architectures else one.name,
+            *_counts(one.operations, one.runs, one.serving_runs),
+            one.last_observed,
+        ]
+        for one in found.hardware
+    ]
+    screen.table(("hardware", "operations", "runs", "serving runs", "latest"), rows, "<>>><", 0)
+    screen.paragraph("Failed and retracted runs are not counted.", "dim")
+
+
+def _render_models(screen: Screen, found: Models) -> None:
+    if not found.models:
+        screen.paragraph(say.NO_MODELS)
+        return
+    rows = [
+        [one.name, *_counts(one.operations, len(one.unmeasured), one.runs, one.serving_runs)]
+        for one in found.models
+    ]
+    screen.table(("model", "operations", "unmeasured", "runs", "serving runs"), rows, "<>>>>", 0)
+    screen.paragraph("`kistore models NAME` shows a model's best kernels and servers.", "dim")
+
+
+def _render_model(screen: Screen, found: Models) -> None:
+    (model,) = found.models
+    screen.paragraph(model.name, "bold")
+    if others := [name for name in model.names if name != model.name]:
+        screen.paragraph(f"Also spelled {', '.join(others)}.", "dim")
+    for kernel in found.kernels:
+        _render_kernel(screen, kernel)
+    _more(screen, found.kernel_total, len(found.kernels), "kernel")
+    if model.unmeasured:
+        screen.line()
+        screen.paragraph(f"No ranked run: {', '.join(model.unmeasured)}", "yellow")
+    for title, cohorts in groupby(found.serving, lambda best: best.title):
+        screen.line()
+        screen.paragraph(title, "bold")
+        rows = list(map(_cohort_row, cohorts))
+        screen.table(("run", "round", "hardware, and its best", "value"), rows, "<<<>", 2)
+    _more(screen, found.serving_total, len(found.serving), "cohort")
+    if found.serving_total > 1:
+        screen.paragraph("Each row is a cohort; different cohorts are not comparable.", "dim")
+
+
+def _cohort_row(best: CohortBest) -> list[Piece]:
+    who = " = ".join(map(say.entrant, best.runs))
+    told = " · ".join(filter(None, (best.hardware, who, say.standing(best))))
+    if best.metric is None or best.value is None:
+        return ["", best.round or "", told, ""]
+    digest = Styled(hex_of(best.runs[0].digest)[:8], "cyan")
+    return [digest, best.round or "", told, quantity(best.value, best.metric.unit)]
+
+
+def _render_kernel(screen: Screen, kernel: BestKernel) -> None:
+    screen.line()
+    screen.paragraph(f"{kernel.title} · {kernel.hardware}", "bold")
+    for label, leaders in (
+        ("best", kernel.best),
+        ("also" if kernel.best else "measured", kernel.others),
+    ):
+        told = [f"{one.title} ({say.score(one)})" for one in leaders[:_LEADERS]]
+        screen.rows([(label, some_of(told, len(leaders)))] if leaders else [], margin=12)
+    record = kernel.example
+    shape = record.title.removeprefix(f"{kernel.title} · ")
+    example = f"{say.record_value(record)} ({say.measure(record)}) at {shape}"
+    screen.rows([("such as", f"{example} · run {hex_of(record.holders[0].digest)[:8]}")], 12)
+    _render_warnings(screen, record)
+
+
+def _render_warnings(screen: Screen, record: GroupRecord) -> None:
+    for warning in say.warnings(record):
+        screen.paragraph(warning, "yellow", indent=2)
+
+
+def _render_records(screen: Screen, found: Records, nothing: str) -> None:
+    if not found.total:
+        screen.paragraph(nothing)
+        return
+    contested = f"{found.contested:,}" if found.contested else "none"
+    screen.paragraph(f"{counted(found.total, 'record')}, {contested} of them set against a rival.")
+    leaders = found.leaders if len(found.records) == found.total else found.leaders[:_LEADERS]
+    if leaders:
+        screen.line()
+        rows = [[one.title, *map(str, (one.wins, one.ties, one.contests))] for one in leaders]
+        screen.table(("holder", "wins", "ties", "contests"), rows, "<>>>", 0)
+        _more(screen, len(found.leaders), len(leaders), "holder")
+    for record in found.records:
+        screen.line()
+        screen.paragraph(f"{record.title} · {record.hardware}", "bold")
+        for one in record.holders:
+            value = f"{quantity(one.value, record.unit)}  {one.title}  {one.observed_at[:10]}"
+            screen.rows([(hex_of(one.digest)[:8], value)], margin=12)
+        screen.paragraph(f"{say.outcome(record)} · {say.measure(record)}", "dim", indent=2)
+        _render_warnings(screen, record)
+    _more(screen, found.total, len(found.records), "record")

@@ -1,0 +1,1 @@
+"""The hardware and models that a store covers, and who holds its records."""

@@ -1,0 +1,107 @@
+"""The models that kernels are tagged with, and that serving runs served."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from kistore.cache.coverage import CohortTally
+from kistore.cache.tables import RANKED_KINDS
+from kistore.errors import AmbiguousError
+from kistore.manifests import kinds
+from kistore.query.coverage.kernels import best_kernels, by_operation
+from kistore.query.coverage.names import (
+    hardware_name,
+    hardware_of,
+    key_of,
+    keys_matching,
+    model_name,
+    served_model,
+)
+from kistore.query.search.filters import FILTERS
+from kistore.query.serving.cohorts import cohort_bests
+from kistore.query.snapshot import Snapshot
+from kistore.results.coverage import Model, Models
+
+
+@dataclass
+class Uses:
+    """Where a model is named. `tagged` are the digests whose labels do."""
+
+    spellings: set[str] = field(default_factory=set)
+    tagged: list[str] = field(default_factory=list)
+    cohorts: list[CohortTally] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """A tag has lost its capitals and its points, so any other spelling goes before it."""
+        return min(map(model_name, self.spellings), key=lambda s: (s.islower(), "." not in s, s))
+
+
+def uses_of_models(snapshot: Snapshot) -> dict[str, Uses]:
+    """By key, in their order."""
+    found: dict[str, Uses] = defaultdict(Uses)
+
+    def uses_of(spelled: str) -> Uses:
+        uses = found[key_of(model_name(spelled))]
+        uses.spellings.add(spelled)
+        return uses
+
+    models_in = FILTERS["model"].of_label
+    assert models_in
+    for digest in snapshot.coverage.mentioning_a_model():
+        if snapshot.kind(digest) in RANKED_KINDS:
+            for spelled in filter(None, models_in(snapshot.label(digest))):
+                uses_of(spelled).tagged.append(digest)
+    for cohort in snapshot.coverage.cohorts(snapshot.evidence.removed):
+        uses_of(served_model(snapshot, cohort.model)).cohorts.append(cohort)
+    return dict(sorted(found.items()))
+
+
+class ModelCoverage:
+    """`groups` are those that a tagged object leads to, and that have a ranked run."""
+
+    def __init__(self, snapshot: Snapshot, uses: Uses) -> None:
+        kind_of = {digest: snapshot.kind(digest) or "" for digest in uses.tagged}
+        among = {g.id for d, kind in kind_of.items() for g in snapshot.tables.groups_of(kind, d)}
+        tallies = list(snapshot.coverage.groups(snapshot.evidence.removed, among))
+        measured = {tally.operation for tally in tallies} - {None}
+        unmeasured = {d for d, kind in kind_of.items() if kind == kinds.OPERATION} - measured
+        standing = [cohort for cohort in uses.cohorts if cohort.runs]
+        hardware = Counter[str]()
+        for tally in tallies:
+            hardware[hardware_of(snapshot, tally.environment)] += tally.runs
+        for cohort in standing:
+            hardware[hardware_name(cohort.vendor, cohort.accelerator)] += cohort.runs
+        by_use = sorted(hardware, key=lambda name: (-hardware[name], name))
+        self.groups = [tally.id for tally in tallies]
+        self.cohorts = {cohort.key for cohort in standing}
+        self.summary = Model(
+            name=uses.name,
+            names=sorted(uses.spellings),
+            operations=len(measured),
+            unmeasured=sorted(snapshot.title(digest, kinds.OPERATION) for digest in unmeasured),
+            runs=sum(tally.runs for tally in tallies),
+            serving_runs=sum(cohort.runs for cohort in standing),
+            cohorts=len(self.cohorts),
+            hardware=list({key_of(name): name for name in by_use}.values()),
+        )
+
+
+def models(snapshot: Snapshot, name: str | None, window: slice = slice(None)) -> Models:
+    """`window` is the part of each list that is wanted."""
+    found = uses_of_models(snapshot)
+    if name is None:
+        listed = [ModelCoverage(snapshot, uses).summary for uses in list(found.values())[window]]
+        return Models(len(found), listed, 0, [], 0, [])
+    names = {key: uses.name for key, uses in found.items()}
+    keys = keys_matching(model_name(name), names, "model")
+    if len(keys) > 1:
+        candidates = [names[key] for key in keys]
+        message = f'"{name}" fits {len(keys)} models; name one: {", ".join(candidates)}'
+        raise AmbiguousError(message, candidates)
+    model = ModelCoverage(snapshot, found[keys[0]])
+    operations, serving = (
+        by_operation(snapshot, model.groups),
+        cohort_bests(snapshot, model.cohorts),
+    )
+    kernels = best_kernels(snapshot, operations[window])
+    return Models(1, [model.summary], len(operations), kernels, len(serving), serving[window])

@@ -1,0 +1,59 @@
+"""When two spellings name one model, or one piece of hardware."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from kistore.errors import NotFoundError, suggestion
+from kistore.manifests import kinds
+from kistore.manifests.canonical import dig
+from kistore.manifests.spellings import pieces
+from kistore.query.snapshot import Snapshot
+
+_REMARK = re.compile(r"(?<=\S)\s*\([^()]*\)$")
+
+
+@lru_cache(4096)
+def key_of(name: str) -> str:
+    """Equal whatever the case and separators; but 1.5B is not 15B, nor R+ R."""
+    return " ".join(pieces(name.replace("+", " plus "))) or name
+
+
+def without_remark(name: str) -> str:
+    """Without an ending such as "(MLPerf reference)"."""
+    return _REMARK.sub("", name)
+
+
+def model_name(spelled: str) -> str:
+    """Without a remark, or the owner of its repository."""
+    return without_remark(spelled).rstrip("/").rpartition("/")[2] or spelled
+
+
+def served_model(snapshot: Snapshot, digest: str) -> str:
+    spelled: str | None = dig(snapshot.spec(digest), "model")
+    return spelled or snapshot.title(digest, kinds.MODEL)
+
+
+def hardware_name(vendor: str | None, product: str) -> str:
+    """With its vendor, since "H100" and "NVIDIA H100" are one."""
+    return f"{vendor.upper()} {product}" if _lacks(vendor or "", product) and vendor else product
+
+
+def _lacks(vendor: str, product: str) -> bool:
+    return vendor in ("nvidia", "amd") and vendor not in product.lower()
+
+
+def hardware_of(snapshot: Snapshot, environment: str) -> str:
+    if found := dig(snapshot.spec(environment), "hardware"):
+        return hardware_name(found["vendor"], found["product"])
+    return snapshot.title(environment, kinds.ENVIRONMENT)
+
+
+def keys_matching(asked: str, names: Mapping[str, str], noun: str) -> list[str]:
+    """Of `names` by key, the one that is spelled so, else all that hold the words."""
+    wanted = key_of(asked)
+    if found := [wanted] if wanted in names else [k for k in names if f" {wanted} " in f" {k} "]:
+        return found
+    command = "models" if noun == "model" else noun
+    hint = suggestion(asked, list(names.values())) or f"; `kistore {command}` lists what it has"
+    raise NotFoundError(f'this store has no {noun} called "{asked}"{hint}')
