@@ -42,9 +42,12 @@ class _Test:
     def __init__(self, values: Sequence[float], threshold: float) -> None:
         self.noise, self._least = noise_of(values), math.log1p(threshold)
 
-    def strength(self, gap: float, *sizes: int) -> float:
-        """From 1 on, two levels differ by more than the threshold, and than chance explains."""
-        error = self.noise * math.sqrt(sum(1 / min(size, _INDEPENDENT) for size in sizes))
+    def strength(self, gap: float, one: int, other: int) -> float:
+        """From 1 on, two levels differ by more than the threshold, and than chance explains.
+
+        `one` and `other` are how many values each level has.
+        """
+        error = self.noise * math.sqrt(1 / min(one, _INDEPENDENT) + 1 / min(other, _INDEPENDENT))
         return abs(gap) / max(self._least, _SURE * error)
 
 
@@ -140,7 +143,7 @@ def _strengths(values: Sequence[float], steps: list[int], test: _Test) -> list[f
 
     found = []
     for number, gap in enumerate(gaps):
-        strength = test.strength(gap, *sizes[number : number + 2])
+        strength = test.strength(gap, sizes[number], sizes[number + 1])
         is_spike = is_passing(number, gap) or is_passing(number + 1, gap)
         found.append(-1 / (1 + strength) if is_spike else strength)
     return found

@@ -104,7 +104,7 @@ def measurements(runs: Iterable[Reading]) -> list[Measurement]:
 
 
 def middle(runs: Iterable[Reading]) -> float:
-    return float(median(run.value for run in runs))
+    return float(median([run.value for run in runs]))
 
 
 class Timeline:
@@ -114,7 +114,7 @@ class Timeline:
         self, reader: Reader, groups: Iterable[GroupRow], cohorts: Iterable[str] = ()
     ) -> None:
         self.snapshot, self.links = reader.snapshot, Links(reader.snapshot)
-        readings = [r for group in {*groups, *self.links.groups()} for r in reader.of_group(group)]
+        readings = list(reader.of_groups([*groups, *self.links.groups()]))
         readings += [reading for key in cohorts for reading in reader.of_cohort(key)]
         readings.sort(key=lambda r: (r.moment, r.run in reader.added.runs, r.added, r.run))
         self.readings = spelled_alike(readings)

@@ -23,6 +23,7 @@ from kistore.query.timeline.benchmarks import (
     middle,
     titles,
 )
+from kistore.query.timeline.links import Links
 from kistore.query.timeline.naming import revisions_named
 from kistore.query.timeline.readings import Reader, Reading
 from kistore.query.timeline.revisions import Revision, Revisions
@@ -57,10 +58,15 @@ class _Sides(NamedTuple):
 
 
 def diff(snapshot: Snapshot, old: str, new: str, wanted: Selection, threshold: float) -> Diff:
-    timeline, benchmarks = selected(snapshot, wanted)
+    return diff_among(snapshot, selected(snapshot, wanted), old, new, threshold)
+
+
+def diff_among(
+    snapshot: Snapshot, benchmarks: list[Benchmark], old: str, new: str, threshold: float
+) -> Diff:
     sides = _of_revisions(snapshot, benchmarks, old, new)
     return _compared(
-        snapshot, sides or _of_implementations(timeline, benchmarks, old, new), threshold
+        snapshot, sides or _of_implementations(snapshot, benchmarks, old, new), threshold
     )
 
 
@@ -256,16 +262,14 @@ def _implementations(snapshot: Snapshot, word: str) -> set[str]:
 
 
 def _of_implementations(
-    timeline: Timeline, benchmarks: list[Benchmark], old: str, new: str
+    snapshot: Snapshot, benchmarks: list[Benchmark], old: str, new: str
 ) -> _Sides:
-    sides, caveats = [], []
+    sides, caveats, links = [], [], Links(snapshot)
     for word in (old, new):
-        if not (digests := _implementations(timeline.snapshot, word)):
-            raise _unknown(
-                timeline.snapshot, word, list({benchmark.revisions for benchmark in benchmarks})
-            )
+        if not (digests := _implementations(snapshot, word)):
+            raise _unknown(snapshot, word, list({benchmark.revisions for benchmark in benchmarks}))
         points, has_others = _current(benchmarks, digests)
-        side = {_meeting(timeline, point.benchmark): point for point in points}
+        side = {_meeting(links, point.benchmark): point for point in points}
         if len(side) < len(points):
             raise AmbiguousError(
                 f'"{word}" names several series in one group: name one by its title'
@@ -302,11 +306,11 @@ def _current(benchmarks: list[Benchmark], digests: set[str]) -> tuple[list[Point
     return found, len(found) < sum(map(len, series.values()))
 
 
-def _meeting(timeline: Timeline, benchmark: Benchmark) -> Hashable:
+def _meeting(links: Links, benchmark: Benchmark) -> Hashable:
     """Equal for the benchmarks of rival series."""
     metric = benchmark.metric
     measured = metric and (metric.name, metric.statistic, unit_of(metric.unit).dimension)
-    return timeline.links.benchmark(benchmark.newest.place._replace(series="")), measured
+    return links.benchmark(benchmark.newest.place._replace(series="")), measured
 
 
 def _value(point: Point) -> float | None:

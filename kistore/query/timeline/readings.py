@@ -1,10 +1,12 @@
 """Kernel runs and serving runs in one shape: what was measured, at which revision, and how well."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import orjson
 
+from kistore.batches import batched
 from kistore.cache.rows import GroupRow, RunRow, entries_from
 from kistore.errors import NotFoundError, suggestion
 from kistore.manifests.canonical import Json, dig
@@ -17,6 +19,8 @@ from kistore.query.snapshot import Snapshot
 from kistore.query.timeline.revisions import Revision, revision_in
 from kistore.ranking.measurement import INTERVAL_ENDS, Metric, metric_from_key
 from kistore.ranking.serving import SPREADS
+
+_RUNS_AT_ONCE = 20_000
 
 
 class Place(NamedTuple):
@@ -104,16 +108,28 @@ class Reader:
             hint = suggestion(name, self._seen) or listed
             raise NotFoundError(f'--metric: these runs have no further measurement "{name}"{hint}')
 
+    def of_groups(self, groups: Iterable[GroupRow]) -> Iterator[Reading]:
+        """Many runs at a time: their labels lie all over the cache, which is read in order."""
+        known = {group.id: group for group in groups}
+        runs = (run for number in known for run in self.snapshot.tables.runs_in(number))
+        for batch in batched(runs, _RUNS_AT_ONCE):
+            yield from self._of_runs(known, batch)
+
     def of_group(self, group: GroupRow, rows: Sequence[RunRow] | None = None) -> Iterator[Reading]:
-        tables, removed = self.snapshot.tables, self.snapshot.evidence.removed
-        runs = tables.runs_in(group.id) if rows is None else rows
-        runs = [run for run in runs if run.digest not in removed]
-        codes, metric = self._codes(runs), metric_from_key(group.metric)
+        runs = self.snapshot.tables.runs_in(group.id) if rows is None else rows
+        return self._of_runs({group.id: group}, runs)
+
+    def _of_runs(self, groups: Mapping[int, GroupRow], rows: Sequence[RunRow]) -> Iterator[Reading]:
+        removed = self.snapshot.evidence.removed
+        runs = [run for run in rows if run.digest not in removed]
+        codes, metric_of = self._codes(runs), cache(metric_from_key)
         branches, committed = (
             self._notes([run.digest for run in runs], note) for note in ("branch", COMMITTED)
         )
         for run in runs:
             code = codes[run.implementation, run.digest in self.added.runs]
+            group = groups[run.grp]
+            metric = metric_of(group.metric)
             reading = Reading(
                 run.digest,
                 run.implementation,

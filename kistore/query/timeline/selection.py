@@ -21,30 +21,26 @@ class Selection(NamedTuple):
     metrics: Sequence[str] = ()
 
 
-def selected(snapshot: Snapshot, wanted: Selection) -> tuple[Timeline, list[Benchmark]]:
+def selected(snapshot: Snapshot, wanted: Selection) -> list[Benchmark]:
     reader, tables = Reader(snapshot, further=wanted.metrics), snapshot.tables
     objection: Exception | None = None
-    found = None
+    benchmarks = None
     if wanted.query:
         try:
-            found, objection = _searched(reader, wanted.query)
+            benchmarks, objection = _searched(reader, wanted.query)
         except UsageError as error:
             objection = error
-    if found is None:
-        timeline = Timeline(reader, tables.every_group(), tables.cohort_keys())
-        found = timeline, timeline.benchmarks()
-    timeline, benchmarks = found
+    if benchmarks is None:
+        benchmarks = Timeline(reader, tables.every_group(), tables.cohort_keys()).benchmarks()
     if wanted.project is not None:
         benchmarks = _of_project(benchmarks, wanted.project)
     if wanted.query:
         benchmarks = _titled(snapshot, benchmarks, wanted.query, objection)
     reader.refuse_unseen()
-    return timeline, benchmarks
+    return benchmarks
 
 
-def _searched(
-    reader: Reader, query: str
-) -> tuple[tuple[Timeline, list[Benchmark]] | None, NotFoundError | None]:
+def _searched(reader: Reader, query: str) -> tuple[list[Benchmark] | None, NotFoundError | None]:
     from kistore.query.search.finding import Matches, hints
     from kistore.query.search.language import parse
 
@@ -64,7 +60,7 @@ def _searched(
 
     found = timeline.benchmarks(keeps)
     matching = [b for b in found if any(r.run in runs for own in b.at.values() for r in own)]
-    return (timeline, matching), None
+    return matching, None
 
 
 def _of_project(benchmarks: list[Benchmark], project: str) -> list[Benchmark]:

@@ -16,7 +16,14 @@ from kistore.results.timeline import BenchmarkTrend, Step, Trend, TrendPoint
 
 
 def trend(snapshot: Snapshot, wanted: Selection, branch: str | None, threshold: float) -> Trend:
-    _, benchmarks = selected(snapshot, wanted)
+    views, caveats = trends_of(snapshot, selected(snapshot, wanted), branch, threshold)
+    return Trend(threshold, list(views.values()), caveats)
+
+
+def trends_of(
+    snapshot: Snapshot, benchmarks: list[Benchmark], branch: str | None, threshold: float
+) -> tuple[dict[Benchmark, BenchmarkTrend], list[str]]:
+    """Of those that were measured on the branch, worst news first; and the caveats."""
     projects = {benchmark.revisions for benchmark in benchmarks}
     on_branch = {revisions: set(revisions.on_branch(branch)) for revisions in projects}
     if branch is not None and not any(on_branch.values()):
@@ -26,16 +33,16 @@ def trend(snapshot: Snapshot, wanted: Selection, branch: str | None, threshold: 
     for benchmark, line in lines.items():
         site = benchmark.revisions, benchmark.newest.place.environment
         newest[site] = max(newest.get(site, 0), benchmark.revisions.position[line[-1]])
-    found = [
-        _view(snapshot, b, title, lines[b], on_branch[b.revisions], newest, threshold)
+    found = {
+        b: _view(snapshot, b, title, lines[b], on_branch[b.revisions], newest, threshold)
         for b, title in zip(lines, titles(snapshot, list(lines)), strict=True)
-    ]
+    }
     caveats = [*caveats_of(benchmarks), *(c for r in projects for c in r.caveats())]
     if branch is None:
         caveats += [_left_out(r, on_branch[r]) for r in projects if on_branch[r] != set(r.ordered)]
-    if any(point.value < 0 for view in found for point in view.points):
+    if any(point.value < 0 for view in found.values() for point in view.points):
         caveats.append("No steps are looked for among negative values.")
-    return Trend(threshold, sorted(found, key=_news), sorted(set(caveats)))
+    return dict(sorted(found.items(), key=lambda item: _news(item[1]))), sorted(set(caveats))
 
 
 def _left_out(revisions: Revisions, shown: set[Revision]) -> str:
