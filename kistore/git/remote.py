@@ -46,10 +46,10 @@ class Remote:
     def fetch(self, *options: str) -> str | None:
         """The branch's commit; None if the remote has no such branch yet."""
         command = "fetch --no-tags --no-write-fetch-head --no-recurse-submodules --refmap="
+        # Not forced: merging a rewritten remote would bring back what it purged.
+        fetching = *DURABLE, *command.split(), *options, self.name, f"{self._ref}:{self._tracking}"
         try:
-            # Not forced: merging a rewritten remote would bring back what it purged.
-            refspec = f"{self._ref}:{self._tracking}"
-            self._repo.run(*DURABLE, *command.split(), *options, self.name, refspec, **_apart())
+            self._repo.run(*fetching, **_apart())
         except GitError as error:
             if (tip := self._tip(error)) is None:
                 return None
@@ -59,7 +59,8 @@ class Remote:
                     f"the history of {self.title} was rewritten, so nothing was merged. After a "
                     "purge, clone afresh; to merge all the same, run `git fetch` and sync again"
                 ) from None
-            raise
+            # Someone may have made the branch since we asked for it.
+            self._repo.run(*fetching, **_apart())
         return self._repo.resolve(self._tracking)
 
     def push(self, commit: str, fetched: str | None) -> bool:

@@ -309,3 +309,15 @@ def test_code_never_overwrites_the_users_files(pair, name):
     code, _, err = cli(b, "sync")
     assert (code, name in err, (b.path / name).read_text()) == (5, True, "precious\n")
     assert b.rank().total == 0
+
+
+def test_a_branch_that_a_rival_makes_just_after_our_fetch_is_merged(pair, remote, tmp_path):
+    a, b = pair
+    add(a, 1)
+    add(b, 2)
+    rival = f"git -C '{a.path}' push -q origin HEAD:fresh >&2"
+    (script := tmp_path / "upload-pack").write_text(f'git upload-pack "$@"\n{rival}\n')
+    git(b, "config", "remote.origin.uploadpack", f"sh '{script}'")
+    b.sync(branch="fresh")
+    assert size(b) == 2
+    assert git(remote, "rev-parse", "fresh") == git(b, "rev-parse", "HEAD")
