@@ -591,15 +591,23 @@ class Store:
         return self._ask(lambda snapshot: export(snapshot, format, Path(output)), at)
 
     def site(
-        self, folder: PathLike, *, base_url: str | None = None, at: str | None = None
+        self,
+        folder: PathLike,
+        *,
+        base_url: str | None = None,
+        only: str | None = None,
+        at: str | None = None,
     ) -> SiteResult:
-        """Write every page as a static file. Only files of an earlier build are replaced."""
+        """Write every page as a static file, or with only="trends" just the dashboards.
+
+        Only files of an earlier build are replaced.
+        """
         from kistore.actions import permalinks
         from kistore.web.site import build_site
 
         with self._open() as store:
             return build_site(
-                store, Path(folder), permalinks.base_url(store.repo, base_url) or "", at
+                store, Path(folder), permalinks.base_url(store.repo, base_url) or "", only, at
             )
 
     def serve(

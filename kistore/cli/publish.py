@@ -15,6 +15,9 @@ def site(
     base_url: Annotated[
         str | None, text_option("--base-url", "URL", "Else git's kistore.url.")
     ] = None,
+    only: Annotated[
+        str | None, text_option("--only", "trends", "Just the dashboards, which is far quicker.")
+    ] = None,
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
@@ -23,7 +26,7 @@ def site(
     Example: kistore site public --base-url https://example.org/results
     """
     with opened(context) as store:
-        result = store.site(folder, base_url=base_url, at=at)
+        result = store.site(folder, base_url=base_url, only=only, at=at)
     message = f"Wrote {counted(result.files, 'file')} to {result.path}."
     report(result, as_json, lambda screen, _: screen.line(message))
 

@@ -10,14 +10,12 @@ from kistore.cli.diff import Project, Query
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.naming import abbreviated
 from kistore.query.search.language import joined
-from kistore.ranking.measurement import sign_of
 from kistore.results.timeline import BenchmarkTrend, Step, Trend
-from kistore.text.changes import change_text
+from kistore.text.changes import change_text, is_worse, notable
 from kistore.text.plots import chart, sparkline
 from kistore.text.quantities import quantity, told_apart
 from kistore.text.words import counted
 
-_MOST_STEPS = 2
 _RECENT = "? marks a change that is too recent to be called a step."
 
 
@@ -87,10 +85,9 @@ def _changes(view: BenchmarkTrend) -> list[Step]:
 
 
 def _described(view: BenchmarkTrend, step: Step) -> list[Piece]:
-    is_worse = (step.after > step.before) == (view.direction == "lower")
     change = change_text(step.change) + ("?" if step in view.recent else "")
     commits = f"{abbreviated(step.previous)}..{abbreviated(step.revision)}"
-    return [Styled(change, "red" if is_worse else "green"), commits]
+    return [Styled(change, "red" if is_worse(step, view.direction) else "green"), commits]
 
 
 def _state(view: BenchmarkTrend) -> str:
@@ -100,17 +97,8 @@ def _state(view: BenchmarkTrend) -> str:
 
 
 def _rows(view: BenchmarkTrend, width: int) -> Iterator[list[Piece]]:
-    """Its latest change, and the worst before it that was not made good."""
-    changes = _changes(view)
-    sign = sign_of(view.direction)
-    unmended = (
-        step
-        for step in changes[:-1]
-        if sign * step.before < min(sign * step.after, sign * changes[-1].after)
-    )
-    worst = sorted(unmended, key=lambda step: -(step.change or 0))
-    shown = [*changes[-1:], *worst][:_MOST_STEPS]
-    rest = len(changes) - len(shown)
+    shown = notable(view)
+    rest = len(_changes(view)) - len(shown)
     title = f"{view.title} ({_state(view)})" if _state(view) else view.title
     line = sparkline([point.value for point in view.points], width)
     head: list[Piece] = [title, Styled(line, "cyan"), quantity(view.latest, view.unit)]

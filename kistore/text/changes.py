@@ -1,9 +1,11 @@
-"""A diff in words, and its table as cells, Markdown or LaTeX."""
+"""Steps and diffs in words, and a diff's table as cells, Markdown or LaTeX."""
 
 from collections import Counter
 
 from kistore.manifests.naming import abbreviated
-from kistore.results.timeline import Diff, DiffRow, Unpaired
+from kistore.manifests.units import Direction
+from kistore.ranking.measurement import sign_of
+from kistore.results.timeline import BenchmarkTrend, Diff, DiffRow, Step, Unpaired
 from kistore.text.latex import latex, tabular
 from kistore.text.quantities import quantity_if_any, times, told_apart
 from kistore.text.words import counted, markdown, markdown_row, some_of
@@ -17,6 +19,31 @@ def change_text(change: float | None) -> str:
     if change is None:
         return "no ratio"
     return f"{abs(change):,.1%} {'worse' if change > 0 else 'better'}" if change else "level"
+
+
+def is_worse(step: Step, direction: Direction) -> bool:
+    return sign_of(direction) * (step.after - step.before) > 0
+
+
+def movement(step: Step) -> str:
+    """Which way the value went, whichever way is better."""
+    if not step.before:
+        return "up from 0"
+    return f"{step.after / step.before - 1:+,.0%}".replace("-", "−")
+
+
+def levels(step: Step, unit: str | None) -> str:
+    texts = told_apart([step.before, step.after], unit)
+    return f"{texts[step.before]} → {texts[step.after]}"
+
+
+def notable(view: BenchmarkTrend) -> list[Step]:
+    """Its latest change, and the worst before it that was not made good."""
+    steps, sign = [*view.steps, *view.recent], sign_of(view.direction)
+    unmended = (
+        s for s in steps[:-1] if sign * s.before < min(sign * s.after, sign * steps[-1].after)
+    )
+    return [*steps[-1:], *sorted(unmended, key=lambda step: -(step.change or 0))[:1]]
 
 
 def sides(found: Diff) -> str:
@@ -37,7 +64,7 @@ def summary(found: Diff) -> str:
         return f"{', '.join(told)}."
     mean = (
         "Level"
-        if ratio == 1
+        if round(max(ratio, 1 / ratio), 2) == 1
         else f"{times(max(ratio, 1 / ratio))} {'better' if ratio > 1 else 'worse'}"
     )
     over = " overall (geometric mean)" if found.rows[1:] else ""

@@ -8,7 +8,8 @@ from typing import Any
 from kistore.errors import StoreError
 from kistore.manifests.canonical import hex_of, short
 from kistore.manifests.kinds import noun
-from kistore.text import claim_tables, quantities, record_rows, sections, spec_rows, words
+from kistore.manifests.naming import abbreviated
+from kistore.text import changes, claim_tables, quantities, record_rows, sections, spec_rows, words
 from kistore.web import NO_EXTRA
 from kistore.web.addresses import address, sibling
 
@@ -40,11 +41,13 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.filters["abbreviated"] = abbreviated
     environment.tests["https"] = lambda text: bool(re.fullmatch(r"https://\S+", text or ""))
     environment.filters |= {"short": short, "hex": hex_of, "noun": noun, "as_text": words.as_text}
     environment.filters["content"] = _as_content
     environment.globals |= {
         "address": address,
+        "changes": changes,
         "sibling": sibling,
         "amounts": quantities,
         "claims": claim_tables,

@@ -4,6 +4,7 @@ import re
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -15,6 +16,7 @@ from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.text.words import plain_lines
 from kistore.web import NO_EXTRA, api
+from kistore.web.dashboards import LatestDashboards
 from kistore.web.pages import missing
 from kistore.web.pages.lists import error_page
 from kistore.web.pages.request import PageRequest, Query
@@ -57,12 +59,16 @@ _HEADERS = {
 
 
 def application(ask: Ask, base: str | None, hosts: Sequence[str]) -> Starlette:
+    site_of = partial(SiteData, latest=LatestDashboards())
+    # So that the first visitor does not wait for them.
+    ask(lambda snapshot: (site := site_of(snapshot)).has_quick_dashboards and site.dashboards)
+
     def respond(request: Request) -> Response:
         # Else a web page could point a name of its own at this machine, and read the store.
         if _host_in(request.headers.get("host", "")) not in hosts:
             return PlainTextResponse("This Host is not served: see --allow-host.", 400)
         try:
-            response = _answer(ask, base or str(request.base_url), request)
+            response = _answer(ask, site_of, base or str(request.base_url), request)
         except KistoreError as error:
             response = JSONResponse({"error": plain_lines(str(error))}, _status_of(error))
         response.headers.update(_HEADERS)
@@ -82,7 +88,9 @@ def _status_of(error: KistoreError) -> int:
     return _STATUS_OF_EXIT_CODE.get(error.exit_code, 500)
 
 
-def _answer(ask: Ask, base: str, request: Request) -> Response:
+def _answer(
+    ask: Ask, site_of: Callable[[Snapshot], SiteData], base: str, request: Request
+) -> Response:
     path: str = request.path_params["path"]
     query: Query = {name: request.query_params.getlist(name) for name in request.query_params}
     if path in ("openapi.json", "api/openapi.json"):
@@ -99,7 +107,7 @@ def _answer(ask: Ask, base: str, request: Request) -> Response:
         return RedirectResponse(f"./{name}/?{asked}" if asked else f"./{name}/")
     page = path.removesuffix(name) if name == "index.html" else path
     response: Response = ask(
-        lambda snapshot: _page(PageRequest(SiteData(snapshot), base, page, query))
+        lambda snapshot: _page(PageRequest(site_of(snapshot), base, page, query))
     )
     return response
 

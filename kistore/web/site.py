@@ -2,14 +2,15 @@
 
 import gc
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from kistore.actions.open_store import OpenStore
 from kistore.batches import batched
-from kistore.errors import InputError
+from kistore.errors import InputError, UsageError
 from kistore.git.chunks import on_all_cores
 from kistore.git.objects import Objects
 from kistore.git.store_commit import StoreCommit, store_at
@@ -20,7 +21,7 @@ from kistore.query.snapshot import Snapshot
 from kistore.results.writes import SiteResult
 from kistore.web.pages.request import PageRequest
 from kistore.web.pages.routes import GROUP_PAGE, content_for
-from kistore.web.pages.sitemap import every_path
+from kistore.web.pages.sitemap import other_paths, overview_paths
 from kistore.web.search_index import INDEX_PATH, index_pieces, run_entries
 from kistore.web.site_data import SiteData
 from kistore.web.site_folder import Rebuild, write_file
@@ -37,27 +38,51 @@ class _Site(NamedTuple):
     is_head: bool
 
 
-def build_site(store: OpenStore, folder: Path, base: str, at: str | None) -> SiteResult:
+def build_site(
+    store: OpenStore, folder: Path, base: str, only: str | None, at: str | None
+) -> SiteResult:
     folder, repo = folder.resolve(), store.repo
-    source, is_head = store_at(store.objects, at), at is None
+    if only not in (None, "trends"):
+        raise UsageError(f'--only takes trends, not "{only}"')
     if any(folder.is_relative_to(own) for own in (repo.directory / layout.ROOT, repo.git_dir)):
         raise InputError(f"{folder} is inside the store: choose another folder")
-    paths = store.ask_at(
-        source,
-        lambda snapshot: Spool(every_path(SiteData(snapshot))),
-        is_head=is_head,
-        searches=True,
-    )
-    rebuild = Rebuild(folder, chain(paths, [INDEX_PATH]))
-    rebuild.begin()
-    runs = Spool(_write_pages(store, _Site(folder, base, source, is_head), paths))
-    store.ask_at(
-        source,
-        lambda snapshot: write_file(folder, INDEX_PATH, index_pieces(snapshot, runs)),
-        is_head=is_head,
-    )
+    site = _Site(folder, base, store_at(store.objects, at), at is None)
+    ask = partial(store.ask_at, site.source, is_head=site.is_head)
+    if only:
+        is_whole = (folder / INDEX_PATH).is_file()
+        rebuild = ask(partial(_write_trends, site, is_whole))
+        if is_whole:
+            store.warn(f"the other pages in {folder} were kept as they are, so new runs have none")
+    else:
+        rebuild, paths = ask(partial(_begin_whole, site), searches=True)
+        runs = Spool(_write_pages(store, site, paths))
+        ask(lambda snapshot: write_file(folder, INDEX_PATH, index_pieces(snapshot, runs)))
     rebuild.finish()
-    return SiteResult(str(folder), len(rebuild.wanted), len(rebuild.outdated), source.commit)
+    return SiteResult(str(folder), len(rebuild.wanted), len(rebuild.outdated), site.source.commit)
+
+
+def _write_trends(site: _Site, is_whole: bool, snapshot: Snapshot) -> Rebuild:
+    data = SiteData(snapshot, is_whole=is_whole)
+    paths = overview_paths(data)
+    rebuild = Rebuild(site.folder, paths, within=("trends/", "diff/") if is_whole else ("",))
+    rebuild.begin()
+    _write(site, data, paths)
+    return rebuild
+
+
+def _begin_whole(site: _Site, snapshot: Snapshot) -> tuple[Rebuild, Spool]:
+    """Writes the overview, and gives the paths that are left."""
+    data = SiteData(snapshot)
+    overview, others = overview_paths(data), Spool(other_paths(data))
+    rebuild = Rebuild(site.folder, chain(overview, others, [INDEX_PATH]))
+    rebuild.begin()
+    _write(site, data, overview)
+    return rebuild, others
+
+
+def _write(site: _Site, data: SiteData, paths: Iterable[str]) -> None:
+    for path in paths:
+        write_file(site.folder, path, [content_for(PageRequest(data, site.base, path))])
 
 
 def _write_pages(store: OpenStore, site: _Site, paths: Spool) -> Iterator[str]:
@@ -75,7 +100,7 @@ def _write_batch(objects: Objects, site: _Site, paths: list[str]) -> list[str]:
         directory, entries = SiteData(snapshot), list[str]()
         directory.look_up([PREFIX + found[1] for found in map(_RECORD_JSON.search, paths) if found])
         for path in paths:
-            write_file(site.folder, path, [content_for(PageRequest(directory, site.base, path))])
+            _write(site, directory, [path])
             if found := GROUP_PAGE.fullmatch(path):
                 group = snapshot.tables.group_named(PREFIX + found[1])
                 entries += run_entries(directory.standings(group.id))

@@ -15,8 +15,10 @@ from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.results.records import RecordView
 from kistore.web.addresses import address
+from kistore.web.dashboards import Dashboards, LatestDashboards
 
 _GROUPS_KEPT = 64
+_MOST_RUNS_AT_HOME = 50_000
 
 
 class Link(NamedTuple):
@@ -33,8 +35,12 @@ class Project(NamedTuple):
 
 
 class SiteData:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    """A site that is not whole has only the pages of trends, and so links to no others."""
+
+    def __init__(
+        self, snapshot: Snapshot, latest: LatestDashboards | None = None, *, is_whole: bool = True
+    ) -> None:
+        self.snapshot, self._latest, self.is_whole = snapshot, latest, is_whole
         self.standings = lru_cache(_GROUPS_KEPT)(self._standings)
         # A record's page, JSON and badge are made one after another.
         self.view = lru_cache(1)(self._view)
@@ -82,6 +88,15 @@ class SiteData:
                 if name := project_title(snapshot, digest):
                     owned[name].append(digest)
         return {address("Project", name): Project(name, owned[name]) for name in sorted(owned)}
+
+    @cached_property
+    def dashboards(self) -> Dashboards:
+        return self._latest.of(self.snapshot) if self._latest else Dashboards(self.snapshot)
+
+    @property
+    def has_quick_dashboards(self) -> bool:
+        """They take every run of the store, which the home page of a large one cannot wait for."""
+        return self.snapshot.tables.totals()["run"] <= _MOST_RUNS_AT_HOME
 
     @cached_property
     def sources(self) -> list[str]:

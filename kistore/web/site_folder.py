@@ -18,13 +18,15 @@ _OURS = re.compile(r"\.nojekyll|([a-z0-9-]+/)*[a-z0-9-]+\.[a-z]+")
 
 
 class Rebuild:
-    """From the files that the ledger lists to those of `paths`."""
+    """From the files that the ledger lists to those of `paths`. It removes only `within` these."""
 
-    def __init__(self, folder: Path, paths: Iterable[str]) -> None:
+    def __init__(self, folder: Path, paths: Iterable[str], within: tuple[str, ...] = ("",)) -> None:
         self._folder = folder
         self.wanted = sorted_set(chain([_NO_JEKYLL], map(_file_of, paths)))
         self._earlier = sorted_set(self._listed())
-        self.outdated = Spool(difference(self._earlier, self.wanted))
+        self.outdated = Spool(
+            n for n in difference(self._earlier, self.wanted) if n.startswith(within)
+        )
 
     def begin(self) -> None:
         if self._folder.exists():
@@ -37,7 +39,7 @@ class Rebuild:
     def finish(self) -> None:
         for name in self.outdated:
             self._remove(name)
-        self._list(self.wanted)
+        self._list(difference(union(self.wanted, self._earlier), self.outdated))
 
     def _listed(self) -> Iterator[str]:
         if (ledger := self._folder / _LEDGER).is_file():

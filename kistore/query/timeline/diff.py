@@ -313,14 +313,15 @@ def _meeting(links: Links, benchmark: Benchmark) -> Hashable:
     return links.benchmark(benchmark.newest.place._replace(series="")), measured
 
 
-def _value(point: Point) -> float | None:
+def value_at(point: Point) -> float | None:
+    """None if a run failed."""
     is_sound = all(reading.status == "passed" for reading in point.runs)
     measured = [reading for reading in point.runs if reading.is_measured]
     return middle(measured) if is_sound and measured else None
 
 
 def _unpaired(title: str, point: Point) -> Unpaired:
-    return Unpaired(title, point.runs[-1].key, _value(point), point.benchmark.unit)
+    return Unpaired(title, point.runs[-1].key, value_at(point), point.benchmark.unit)
 
 
 def _rows(
@@ -333,7 +334,7 @@ def _rows(
     ]
     suites: dict[Hashable, dict[int, Trial]] = defaultdict(dict)
     for number, (_, old, new) in enumerate(both):
-        if None not in (_value(old), _value(new)):
+        if None not in (value_at(old), value_at(new)):
             suites[new.benchmark.suite if are_revisions else number][number] = _trial(old, new)
     outcomes: dict[int, Outcome] = {}
     doubts = []
@@ -364,7 +365,7 @@ def _row(title: str, old: Point, new: Point, outcome: Outcome | None) -> DiffRow
     verdict = (
         "inconclusive" if failed[0] == failed[1] else "regression" if failed[1] else "improvement"
     )
-    before, after, direction = _value(old), _value(new), new.benchmark.direction
+    before, after, direction = value_at(old), value_at(new), new.benchmark.direction
     return DiffRow(
         title=title,
         comparison_key=new.runs[-1].key,

@@ -1,12 +1,13 @@
 """Pages that list records: the home page, the indexes, projects, sources and the feed."""
 
+import heapq
 from collections.abc import Sequence
 
 from kistore.cache.tables import COHORT
 from kistore.errors import NotFoundError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
-from kistore.manifests.instants import to_datetime
+from kistore.manifests.instants import moment, to_datetime
 from kistore.manifests.layout import KIND_IN
 from kistore.query.records import known_source
 from kistore.query.search.finding import found_run, search
@@ -16,15 +17,19 @@ from kistore.query.snapshot import Snapshot
 from kistore.results.search import FoundRun
 from kistore.web.addresses import address
 from kistore.web.pages.request import Pager, PageRequest
+from kistore.web.pages.trends import dashboard_page, trends_page
 from kistore.web.site_data import Link
 
-_RUNS_ON_HOME, _RUNS_OF_SOURCE, _RUNS_IN_FEED = 10, 20, 50
+_RUNS_ON_HOME, _RUNS_OF_SOURCE, _IN_FEED = 10, 20, 50
 
 
 def home(request: PageRequest) -> bytes:
     site = request.site
+    if not site.is_whole:
+        return trends_page(request)
     return request.render(
         "home.html",
+        dashboards=list(site.dashboards.projects.values()) if site.has_quick_dashboards else [],
         counts=request.snapshot.tables.totals(),
         recent=_latest(request, _RUNS_ON_HOME),
         projects=[Link(page, found.name) for page, found in site.projects.items()],
@@ -36,8 +41,11 @@ def home(request: PageRequest) -> bytes:
 
 
 def feed(request: PageRequest) -> bytes:
-    runs = _latest(request, _RUNS_IN_FEED)
-    times = [to_datetime(run.observed_at).isoformat() for run in runs]
+    runs = _latest(request, _IN_FEED) if request.site.is_whole else []
+    charts = (chart for _, chart in request.site.dashboards.charts.values())
+    changes = (change for chart in charts for change in chart.every_change)
+    steps = heapq.nlargest(_IN_FEED, changes, key=lambda change: moment(change.observed_at))
+    times = {one.observed_at: to_datetime(one.observed_at) for one in (*steps, *runs)}
     # A live address is whatever the visitor typed, and every store may be at localhost:8000.
     is_settled = request.base and not request.is_live
     identity = (
@@ -45,7 +53,9 @@ def feed(request: PageRequest) -> bytes:
         if is_settled
         else f"urn:kistore:{request.snapshot.tables.first_digest() or request.snapshot.commit}"
     )
-    return request.render("feed.xml", base=request.base, identity=identity, runs=runs, times=times)
+    return request.render(
+        "feed.xml", base=request.base, identity=identity, steps=steps, runs=runs, times=times
+    )
 
 
 def _latest(request: PageRequest, limit: int) -> list[FoundRun]:
@@ -76,12 +86,17 @@ def _index(request: PageRequest, title: str, links: Sequence[Link], pager: Pager
 
 def project(request: PageRequest) -> bytes:
     snapshot = request.snapshot
+    if dashboard := request.site.dashboards.projects.get(request.path):
+        return dashboard_page(request, dashboard)
     if (found := request.site.projects.get(request.path)) is None:
         raise NotFoundError("this store has no such project")
-    stored, pager = request.paged([digest for digest in found.owned if snapshot.kind(digest)])
+    stored = (digest for digest in found.owned if snapshot.kind(digest))
     links = [request.site.link(digest, _operation_title(snapshot, digest)) for digest in stored]
-    about = "A project, with its implementations."
-    return request.render("list.html", title=found.name, about=about, links=links, pager=pager)
+    shown, pager = request.paged(sorted(links, key=lambda link: (link.detail, link.title)))
+    about = (
+        "A project's implementations. Once it is measured at two revisions, its trends show here."
+    )
+    return request.render("list.html", title=found.name, about=about, links=shown, pager=pager)
 
 
 def _operation_title(snapshot: Snapshot, implementation: str) -> str:

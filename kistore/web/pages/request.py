@@ -36,6 +36,7 @@ class PageRequest:
             "here": self.path,
             "commit": self.snapshot.commit,
             "live": self.is_live,
+            "whole": self.site.is_whole,
             "pager": None,
         }
         return templates().get_template(template).render(shared | values).encode()

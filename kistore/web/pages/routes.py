@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from kistore.errors import NotFoundError
 from kistore.manifests.layout import KIND_IN
-from kistore.web.pages import downloads, forms, groups, lists, records
+from kistore.web.pages import downloads, forms, groups, lists, records, trends
 from kistore.web.pages.request import PageRequest
 
 _HEX = "([0-9a-f]{64})"
@@ -19,6 +19,11 @@ _ROUTES: dict[str, Callable[..., bytes]] = {
     "(operations|claims)/": lists.records,
     "serving/": lists.cohorts,
     "projects/[a-z0-9-]+-[0-9a-f]{8}/": lists.project,
+    r"projects/[a-z0-9-]+-[0-9a-f]{8}\.json": trends.project_values,
+    "trends/": trends.trends_page,
+    "trends/[0-9a-f]{16}/": trends.benchmark_page,
+    "diff/": trends.diff_page,
+    "diff/[0-9a-f]{16}/": trends.prepared_diff,
     "sources/([a-z0-9-]+)/": lists.source,
     r"feed\.xml": lists.feed,
     "search/": forms.search_page,

@@ -6,15 +6,23 @@ from kistore.cache.tables import COHORT
 from kistore.manifests import kinds
 from kistore.web.addresses import address, group_address, sibling
 from kistore.web.pages.downloads import STATIC_FILES
+from kistore.web.pages.trends import trend_paths
 from kistore.web.site_data import SiteData
 
-_FIXED = ("", "search/", "compare/", "operations/", "claims/", "serving/", "feed.xml")
+_FIXED = ("search/", "compare/", "operations/", "claims/", "serving/")
 
 
-def every_path(site: SiteData) -> Iterator[str]:
+def overview_paths(site: SiteData) -> list[str]:
+    """The pages that take the dashboards, which are costly to work out, and what pages load."""
+    projects = site.projects if site.is_whole else ()
+    paths = ("", "feed.xml", *STATIC_FILES, *trend_paths(site.dashboards), *projects)
+    return list(dict.fromkeys(paths))
+
+
+def other_paths(site: SiteData) -> Iterator[str]:
     """A group's pages are together, so that it is ranked once."""
     snapshot = site.snapshot
-    yield from (*_FIXED, *STATIC_FILES)
+    yield from _FIXED
     for group in snapshot.tables.every_group():
         yield from _with_siblings(group_address(snapshot, group), "kipack")
         for run in snapshot.tables.runs_in(group.id):
@@ -27,7 +35,6 @@ def every_path(site: SiteData) -> Iterator[str]:
             yield from _with_siblings(address(kinds.ARTIFACT, digest), "json", "bin")
     for key in site.cohorts:
         yield from _with_siblings(address(COHORT, key), "kipack")
-    yield from site.projects
     yield from (address("Source", slug) for slug in site.sources)
 
 
