@@ -9,6 +9,7 @@ from pathlib import Path
 
 import kistore
 from benchmarks.appends import appends
+from benchmarks.dashboards import dashboards
 from benchmarks.everyday import small
 from benchmarks.history import history
 from benchmarks.large import large
@@ -18,7 +19,9 @@ from benchmarks.report import HEADER, machine
 from benchmarks.timing import CommandFailed
 from benchmarks.workspace import Workspace
 
-SECTIONS = {job.__name__: job for job in (small, large, million, whole, appends, history, site)}
+SECTIONS = {
+    job.__name__: job for job in (small, large, million, whole, appends, history, site, dashboards)
+}
 
 
 def parse() -> argparse.Namespace:

@@ -7,6 +7,7 @@ commit. Nobody labelled them: docs/regressions.md says how right answers are der
 import csv
 import gzip
 import math
+import random
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -92,3 +93,18 @@ def level_stretches(history: History) -> Iterator[list[float]]:
             if is_level := bool(levels) and max(levels) - min(levels) <= _CLOSE:
                 yield values
             start += STRETCH if is_level else 10
+
+
+def ci_history() -> list[dict[str, str]]:
+    """CUDA.jl's, if it is at hand; else a seeded one of its size, with noise and a few steps."""
+    if (real := FOLDER / "cuda-jl.csv.gz").exists():
+        return rows_of(real)
+    chance, levels, rows = random.Random(0), [1000.0] * 56, []
+    for commit in range(332):
+        levels = [level * chance.choices((1, 0.8, 1.25), (200, 1, 1))[0] for level in levels]
+        job = {"unit": "ns", "hardware": "RTX 2070", "date": "", "commit": str(commit)}
+        rows += [
+            job | {"name": f"array/{n}", "value": f"{level * chance.gauss(1, 0.02):.1f}"}
+            for n, level in enumerate(levels)
+        ]
+    return rows

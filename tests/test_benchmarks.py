@@ -14,6 +14,7 @@ from benchmarks.history import RIVAL
 from tests.support import ROOT
 
 HAS_PARQUET = bool(find_spec("pyarrow"))
+AGAINST_ASV = {"--only trends": 2} if find_spec("asv") else {}
 
 
 def works(*sections):
@@ -39,6 +40,7 @@ def works(*sections):
         ),
         ("million whole", {"warm": 8, "bare store of 2,000": 2, "peak memory": 11 + HAS_PARQUET}),
         ("appends site", {"single adds": 1, "git directory": 1, "`site`": 1}),
+        ("dashboards", {"served": 1, "`site` of": 2, "its files": 2} | AGAINST_ASV),
         pytest.param(
             "history",
             {"`history`": 2},

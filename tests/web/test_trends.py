@@ -77,6 +77,7 @@ def test_a_visitor_gets_from_home_to_the_commit_and_its_run(page, nightly, tmp_p
         assert f"100.0 µs at {COMMITS[24][:7]}" in point.inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         point.get_by_role("link", name="Open the run").click()
+        page.wait_for_load_state("networkidle")
         page.wait_for_url(f"{url}runs/{nightly.trend('softmax').benchmarks[0].points[24].run[7:]}/")
 
 
