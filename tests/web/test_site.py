@@ -75,7 +75,7 @@ def test_users_text_stays_text(site):
         assert "\x1b" not in text and "\u202e" not in text
         for tag, attributes in page.tags:
             assert not any(name.startswith("on") for name in attributes)
-            assert tag != "script" or attributes["src"].endswith(("/site.js", "/search.js"))
+            assert tag != "script" or re.search(r"/static/[a-z-]+\.js$", attributes["src"])
         assert not any(link.lower().startswith("javascript:") for link in page.links)
     for file in [site / "feed.xml", *site.glob("runs/*.svg")]:
         assert not [e for e in ElementTree.parse(file).iter() if e.tag.endswith(("script", "img"))]

@@ -68,8 +68,8 @@ def test_a_visitor_gets_from_home_to_the_commit_and_its_run(page, nightly, tmp_p
         page.get_by_label("Narrow the benchmarks").fill("soft")
         assert page.locator(".cards li:visible").count() == 1
         page.locator(".cards li:visible a").click()
+        (point := page.locator(".point")).wait_for()
         page.locator("circle").nth(25).click(force=True)
-        point = page.locator(".point")
         assert f"125.0 µs at {SLOWER[:7]}, 2026-01-26" in point.inner_text()
         commit = point.get_by_role("link", name="Open the commit").get_attribute("href")
         assert commit == f"https://example.invalid/o/demo/commit/{SLOWER}"
@@ -126,7 +126,8 @@ def test_a_site_of_only_trends_is_complete_in_itself(nightly, tmp_path):
 
 
 def test_only_trends_keeps_the_other_pages_of_a_whole_site(store, tmp_path):
-    run = measure(store, "v1", {"sort": 1}).runs[0].digest[7:]
+    measure(store, "v1", {"sort": 1})
+    run = store.search("sort").runs[0].digest[7:]
     store.site(tmp_path / "site")
     measure(store, "v2", {"sort": 2})
     outcome = cli(store, "site", tmp_path / "site", "--only", "trends")
