@@ -274,3 +274,9 @@ def test_other_projects_files_import_as_they_state(store, name, stated, directio
     store.add(path := outside(f"harness/{name}"), **FACTS)
     assert all_values(store) == pytest.approx(sorted(stated(path)), rel=1e-9)
     assert {group.direction for group in groups(store) if group.runs} == {direction}
+
+
+def test_an_actions_history_names_its_repository_so_that_charts_link_to_commits(store):
+    store.add(write(*FILES["data.js"][:2]), **FACTS)
+    code = store.show(store.search("quality").runs[0].digest).parts["implementation"]
+    assert code.spec["projectRevision"]["repository"] == HISTORY["repoUrl"]

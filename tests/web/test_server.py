@@ -75,7 +75,8 @@ def test_a_pack_is_only_of_what_its_folder_holds(url, varied, folder):
 def test_the_api_is_as_its_description_says(url, varied):
     description = json.loads(get(url, "openapi.json")[1])
     for path, route in description["paths"].items():
-        query = "q=evil" if path.endswith("resolve") else f"ref={RUN}&runs={RUN},406e5b"
+        every = f"ref={RUN}&runs={RUN},406e5b&old=406e5b&new={RUN}"
+        query = "q=evil" if path.endswith("resolve") else every
         status, body, _ = get(url, f"{path[1:]}?{query}")
         schema = route["get"]["responses"][str(status)]["content"]["application/json"]["schema"]
         assert status == 200

@@ -37,11 +37,11 @@ def read_checkout(folder: str) -> Checkout:
     branch = git.ask("symbolic-ref", "-q", "--short", "HEAD")
     edits = digest_of(changes) if changes else None
     return Checkout(
-        project or None, code_commit(git, head), head, edits, branch, _public(origin or "")
+        project or None, code_commit(git, head), head, edits, branch, web_address(origin or "")
     )
 
 
-def _public(address: str) -> str | None:
+def web_address(address: str) -> str | None:
     """A remote's web address, without any user or password. A folder has none."""
     found = re.fullmatch(
         r"(?:https://(?:[^/]*@)?([\w.-]+(?::\d+)?)/"

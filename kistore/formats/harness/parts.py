@@ -35,6 +35,7 @@ class Contender(NamedTuple):
     commit: str | None
     version: str | None
     edits: str | None
+    repository: str | None
 
 
 class _Described(NamedTuple):
@@ -144,7 +145,10 @@ class Parts:
 
 
 def _described(contender: Contender, options: Options) -> _Described:
-    name, revision = contender.name, _revision(contender, options.repository)
+    name, revision = (
+        contender.name,
+        _revision(contender, options.repository or contender.repository),
+    )
     symbol = f"{name} [{specs.settings_text(options.config)}]" if options.config else name
     edits = hex_of(contender.edits or "")[:7]
     at = " ".join(filter(None, [revision.get("commit", "")[:7], revision.get("version"), edits]))

@@ -111,6 +111,7 @@ class Result:
     observed_at: datetime | None = None
     language: str = "unknown"
     project: str | None = None
+    repository: str | None = None
     commit: str | None = None
     version: str | None = None
     is_edited: bool | None = None

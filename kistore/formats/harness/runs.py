@@ -153,7 +153,9 @@ class Runs:
         if commit and result.is_edited and not edits:
             # What they were is lost, so each session's count as their own.
             edits = digest_of(self._observed_at(result).encode())
-        return Contender(name, result.language, project, commit, result.version, edits)
+        return Contender(
+            name, result.language, project, commit, result.version, edits, result.repository
+        )
 
     def _observed_at(self, result: Result) -> str:
         time = in_zone(result.observed_at or self._given_time, self._options.timezone)

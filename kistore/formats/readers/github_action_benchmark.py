@@ -5,6 +5,7 @@ from typing import Any
 
 from kistore.formats.batch import Origin
 from kistore.formats.documents import documents, json_at
+from kistore.formats.harness.checkout import web_address
 from kistore.formats.harness.result import Harness, Result
 from kistore.formats.harness.times import commit_note
 from kistore.formats.importer import Importer
@@ -45,8 +46,9 @@ def read(source: Input, importer: Importer) -> None:
 
 def _history(document: Node, importer: Importer) -> list[Result]:
     """Of a commit only its id and date are read: never its author or message."""
-    repository = (document.text_at("repoUrl") or "").rstrip("/").rpartition("/")[2]
-    project, results = importer.options.project or repository or None, []
+    address = (document.text_at("repoUrl") or "").rstrip("/")
+    project, results = importer.options.project or address.rpartition("/")[2] or None, []
+    repository = web_address(address)
     for suite, entries in document["entries"].fields().items():
         for entry in entries.items():
             commit, tool = entry["commit"], entry.text_at("tool")
@@ -54,6 +56,7 @@ def _history(document: Node, importer: Importer) -> list[Result]:
             for bench in entry["benches"].items():
                 result = _result(bench, suite)
                 result.project, result.commit = project, commit["id"].text()
+                result.repository = repository
                 result.observed_at, result.direction = entry["date"].epoch_time(), direction
                 if made := commit.get("timestamp"):
                     result.notes |= commit_note(made.time())

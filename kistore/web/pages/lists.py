@@ -45,7 +45,8 @@ def feed(request: PageRequest) -> bytes:
     charts = (chart for _, chart in request.site.dashboards.charts.values())
     changes = (change for chart in charts for change in chart.every_change)
     steps = heapq.nlargest(_IN_FEED, changes, key=lambda change: moment(change.observed_at))
-    times = {one.observed_at: to_datetime(one.observed_at) for one in (*steps, *runs)}
+    observed = [*(step.observed_at for step in steps), *(run.observed_at for run in runs)]
+    times = {text: to_datetime(text) for text in observed}
     # A live address is whatever the visitor typed, and every store may be at localhost:8000.
     is_settled = request.base and not request.is_live
     identity = (
