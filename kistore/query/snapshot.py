@@ -11,7 +11,7 @@ from kistore.cache.rows import Stored, entries_from, labels_from
 from kistore.errors import StoreError
 from kistore.git.checkouts import Checkouts
 from kistore.manifests import kinds, layout
-from kistore.manifests.canonical import PREFIX, Json, digest_of
+from kistore.manifests.canonical import PREFIX, Json, dig, digest_of
 from kistore.manifests.labels import Entry
 from kistore.manifests.naming import default_title
 from kistore.query.evidence import Evidence
@@ -117,8 +117,9 @@ class Snapshot:
             return self._specs[digest]
         if (stored := self.stored(digest)) is None:
             return None
-        text = stored.spec
-        spec: Json = orjson.loads(text) if text else orjson.loads(self.data(digest) or b"")["spec"]
+        spec: Json = (
+            orjson.loads(stored.spec) if stored.spec else dig(self.manifest(digest), "spec")
+        )
         if len(self._specs) > _REMEMBERED:
             self._specs.clear()
         if stored.kind != kinds.RECEIPT:  # Which takes megabytes.

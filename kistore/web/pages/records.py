@@ -2,7 +2,7 @@
 
 import json
 
-from kistore.cache.tables import COHORT, RANKED_KINDS
+from kistore.cache.tables import COHORT, GROUP, RANKED_KINDS
 from kistore.manifests import kinds
 from kistore.manifests.canonical import PREFIX, Json
 from kistore.manifests.layout import KIND_IN
@@ -12,7 +12,7 @@ from kistore.results.records import AttestationView, RecordView, RunView, Servin
 from kistore.text.citations import citation, cited_title
 from kistore.text.words import plain
 from kistore.web import charts
-from kistore.web.addresses import address, group_address, sibling
+from kistore.web.addresses import address, sibling
 from kistore.web.pages.request import PageRequest
 from kistore.web.pages.results import results_of
 from kistore.web.site_data import Link
@@ -65,7 +65,10 @@ def _replacement(request: PageRequest, view: RecordView) -> Link | None:
 
 def _of_run(request: PageRequest, view: RunView) -> Json:
     snapshot = request.snapshot
-    group = group_address(snapshot, snapshot.tables.group_named(view.digest))
+    key = view.comparison_key or snapshot.tables.group_name(
+        snapshot.tables.group_named(view.digest)
+    )
+    group = address(GROUP, key)
     plots = [
         charts.samples_plot(snapshot.files.artifact(file.digest) or b"")
         for file in view.artifacts
