@@ -114,8 +114,7 @@ def _render(screen: Screen, view: RecordView, citation: str) -> None:
 
 def _render_head(screen: Screen, view: RecordView) -> None:
     from kistore.text.record_rows import saying, weight
-    from kistore.text.sections import subtitle
-    from kistore.text.spec_rows import status_words
+    from kistore.text.sections import downfall, subtitle
 
     if isinstance(view, AttestationView):
         screen.paragraph(saying(view), "bold")
@@ -133,7 +132,7 @@ def _render_head(screen: Screen, view: RecordView) -> None:
     )
     if axes := subtitle(view):
         screen.paragraph(axes)
-    status = Styled(status_words(view.status), "green" if view.status == "passed" else "red")
+    status = Styled(downfall(view), "red") if view.excluded else Styled("passed", "green")
     screen.line(status, f" · evidence: {view.evidence}")
     if view.flags:
         screen.paragraph(" · ".join(FLAGS[flag][1] for flag in view.flags), "yellow")

@@ -34,15 +34,11 @@ def flattened(value: Any, prefix: str = "") -> Iterator[Row]:
         yield Row(prefix, as_text(value))
 
 
-def status_words(status: str) -> str:
-    return why_left_out([f"STATUS_{status.upper()}"])
-
-
 def correctness_rows(run: Json, workload: Json | None) -> list[Row]:
     if "correctness" in run:
         return list(flattened(run["correctness"]))
     if run["status"] != "passed":
-        return [Row("", f"Not passed: {status_words(run['status'])}.")]
+        return [Row("", f"Not passed: {why_left_out(['STATUS_' + run['status'].upper()])}.")]
     comparator = dig(workload, "correctness", "comparator")
     if comparator in (None, "not_asserted"):
         return [Row("", "Unchecked: the source marked it passed and published no policy.")]

@@ -55,7 +55,6 @@ def templates() -> jinja2.Environment:
         "credit": record_rows.credit,
         "saying": record_rows.saying,
         "weight": record_rows.weight,
-        "status_words": spec_rows.status_words,
         "flattened": spec_rows.flattened,
         "counted": words.counted,
         "why_left_out": words.why_left_out,
