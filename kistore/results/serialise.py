@@ -4,6 +4,8 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
+import orjson
+
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
@@ -18,6 +20,17 @@ def to_json(value: Any) -> Any:
     if names := _names(value.__class__):
         return {key: to_json(getattr(value, name)) for name, key in names}
     return value
+
+
+def json_bytes(value: Any) -> bytes:
+    """`to_json`, written out. Only results pass through Python for speed."""
+    return orjson.dumps(value, default=_outermost, option=orjson.OPT_PASSTHROUGH_DATACLASS)
+
+
+def _outermost(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
+    return {key: getattr(value, name) for name, key in _names(value.__class__)}
 
 
 @cache

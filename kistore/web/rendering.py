@@ -2,7 +2,8 @@
 
 import html
 import re
-from functools import cache
+from collections.abc import MutableMapping
+from functools import cache, lru_cache
 from typing import Any
 
 from kistore.errors import StoreError
@@ -20,6 +21,21 @@ except ImportError:
     raise StoreError(NO_EXTRA) from None
 
 
+_SECTIONS_KEPT = 256
+
+
+class _Environment(jinja2.Environment):
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """A copy: Jinja's chain of maps is slow enough to be a tenth of a static site's time."""
+        return {**self.globals, **(d or {})}
+
+
+@lru_cache(_SECTIONS_KEPT)
+def _rows(root: str, *rows: spec_rows.Row) -> Markup:
+    """Most of a run's sections are those of the run before."""
+    return Markup(templates().get_template("rows.html").module.rows(root, rows))  # type: ignore[attr-defined]
+
+
 def _inert(value: Any) -> Any:
     """Escaping leaves control characters, which reorder text in a page and break a feed."""
     return words.plain_lines(value) if type(value) is str and not value.isprintable() else value
@@ -32,7 +48,7 @@ def _as_content(text: str) -> Markup:
 
 @cache
 def templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
+    environment = _Environment(
         loader=jinja2.PackageLoader("kistore.web"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -53,6 +69,7 @@ def templates() -> jinja2.Environment:
         "claims": claim_tables,
         "text": sections,
         "credit": record_rows.credit,
+        "rows_of": _rows,
         "saying": record_rows.saying,
         "weight": record_rows.weight,
         "flattened": spec_rows.flattened,

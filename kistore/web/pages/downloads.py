@@ -2,15 +2,13 @@
 
 from importlib.resources import files
 
-import orjson
-
 from kistore.actions.packing import gather
 from kistore.errors import InputError, NotFoundError
 from kistore.formats.pack import encode
 from kistore.manifests import kinds
 from kistore.manifests.canonical import PREFIX
 from kistore.manifests.layout import KIND_IN
-from kistore.results.serialise import to_json
+from kistore.results.serialise import json_bytes
 from kistore.web.pages.request import PageRequest
 
 _WEB, _STYLE = files("kistore.web"), "static/style.css"
@@ -26,7 +24,7 @@ def static_file(_: PageRequest, name: str) -> bytes:
 
 
 def record_json(request: PageRequest, folder: str, digits: str) -> bytes:
-    return orjson.dumps(to_json(request.site.view(KIND_IN[folder], PREFIX + digits)))
+    return json_bytes(request.site.view(KIND_IN[folder], PREFIX + digits))
 
 
 def badge(request: PageRequest, digits: str) -> bytes:
