@@ -19,12 +19,13 @@ from kistore.manifests.canonical import PREFIX
 from kistore.progress import no_progress
 from kistore.query.snapshot import Snapshot
 from kistore.results.writes import SiteResult
+from kistore.web.pages.missing import NOT_FOUND_PATH, not_found_page
 from kistore.web.pages.request import PageRequest
 from kistore.web.pages.routes import GROUP_PAGE, content_for
 from kistore.web.pages.sitemap import other_paths, overview_paths
 from kistore.web.search_index import INDEX_PATH, index_pieces, run_entries
 from kistore.web.site_data import SiteData
-from kistore.web.site_folder import Rebuild, write_file
+from kistore.web.site_folder import Rebuild, is_users_own, write_file
 from kistore.web.spool import Spool
 
 _PATHS_IN_BATCH = 1500
@@ -74,9 +75,12 @@ def _begin_whole(site: _Site, snapshot: Snapshot) -> tuple[Rebuild, Spool]:
     """Writes the overview, and gives the paths that are left."""
     data = SiteData(snapshot)
     overview, others = overview_paths(data), Spool(other_paths(data))
-    rebuild = Rebuild(site.folder, chain(overview, others, [INDEX_PATH]))
+    not_found = [] if is_users_own(site.folder, NOT_FOUND_PATH) else [NOT_FOUND_PATH]
+    rebuild = Rebuild(site.folder, chain(overview, others, not_found, [INDEX_PATH]))
     rebuild.begin()
     _write(site, data, overview)
+    for path in not_found:
+        write_file(site.folder, path, [not_found_page(PageRequest(data, site.base, path))])
     return rebuild, others
 
 

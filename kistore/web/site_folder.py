@@ -23,7 +23,7 @@ class Rebuild:
     def __init__(self, folder: Path, paths: Iterable[str], within: tuple[str, ...] = ("",)) -> None:
         self._folder = folder
         self.wanted = sorted_set(chain([_NO_JEKYLL], map(_file_of, paths)))
-        self._earlier = sorted_set(self._listed())
+        self._earlier = sorted_set(_listed(folder))
         self.outdated = Spool(
             n for n in difference(self._earlier, self.wanted) if n.startswith(within)
         )
@@ -40,11 +40,6 @@ class Rebuild:
         for name in self.outdated:
             self._remove(name)
         self._list(difference(union(self.wanted, self._earlier), self.outdated))
-
-    def _listed(self) -> Iterator[str]:
-        if (ledger := self._folder / _LEDGER).is_file():
-            with ledger.open(errors="replace") as lines:
-                yield from filter(_OURS.fullmatch, (line.removesuffix("\n") for line in lines))
 
     def _list(self, names: Iterable[str]) -> None:
         """In one step: a ledger that was cut short would disown files."""
@@ -71,6 +66,16 @@ class Rebuild:
                 file.unlink()
                 for parent in Path(name).parents[:-1]:
                     (self._folder / parent).rmdir()
+
+
+def _listed(folder: Path) -> Iterator[str]:
+    if (ledger := folder / _LEDGER).is_file():
+        with ledger.open(errors="replace") as lines:
+            yield from filter(_OURS.fullmatch, (line.removesuffix("\n") for line in lines))
+
+
+def is_users_own(folder: Path, name: str) -> bool:
+    return os.path.lexists(folder / name) and name not in _listed(folder)
 
 
 def write_file(folder: Path, path: str, pieces: Iterable[bytes]) -> None:

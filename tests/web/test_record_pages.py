@@ -1,8 +1,11 @@
 """A record's page and `show` say first what matters most."""
 
 import re
+from functools import partial
 from hashlib import sha256
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 from xml.etree import ElementTree
 
 import pytest
@@ -169,3 +172,40 @@ def test_a_history_takes_under_20_kb_a_run(store, tmp_path):
     files = (file for file in (tmp_path / "site").rglob("*") if file.is_file())
     size = sum(file.stat().st_size for file in files if file.parent.name != "static")
     assert size / len(rows) < 20_000
+
+
+class HostWithNotFoundPage(SimpleHTTPRequestHandler):
+    """As GitHub Pages does, it answers an unknown address with the site's 404.html."""
+
+    def send_error(self, code, *_):
+        self.send_response(code)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(next(Path(self.directory).rglob("404.html")).read_bytes())
+
+
+@pytest.mark.parametrize(("place", "is_told"), [("", False), ("a/b/", False), ("a/b/", True)])
+def test_a_static_short_digest_leads_to_its_page(browser, store, tmp_path, place, is_told):
+    run, root = add(store)[7:], tmp_path / "host"
+    handler = partial(HostWithNotFoundPage, directory=root)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as host, browser.new_page() as page:
+        url = f"http://127.0.0.1:{host.server_port}/{place}"
+        store.site(root / place, base_url=url if is_told else None)
+        Thread(target=host.serve_forever, daemon=True).start()
+        for path in (run[:8], f"{run[:8]}/", f"runs/{run[:8]}/", f"runs/sha256:{run}"):
+            page.goto(url + path, wait_until="commit")
+            page.wait_for_url(re.compile(rf"^{url}(search/\?q={run[:8]}|runs/{run}/)"))
+        page.goto(f"{url}runs/nothing/")
+        assert page.get_by_role("link", name="kistore").evaluate("link => link.href") == url
+        host.shutdown()
+
+
+def test_a_users_own_404_page_stays(store, tmp_path):
+    (tmp_path / "site").mkdir()
+    (mine := tmp_path / "site/404.html").write_text("mine")
+    store.site(tmp_path / "site")
+    assert mine.read_text() == "mine"
+    mine.unlink()
+    for _ in range(2):
+        store.site(tmp_path / "site")
+        assert "Not here" in mine.read_text()
