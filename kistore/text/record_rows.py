@@ -192,5 +192,5 @@ def statement_rows(view: AttestationView) -> list[Row]:
         Row("says", said.type.replace("_", " ")),
         *(_part(names.get(field, field), part) for field, part in view.parts.items()),
         *(Row(label, value) for label, value in optional.items() if value),
-        Row("dated", f"{said.created_at}, by its signer"),
+        Row("dated", f"{said.created_at[:10]}, by its signer"),
     ]
