@@ -97,12 +97,28 @@ class SearchIndex:
         query = "SELECT position FROM listed WHERE grp = ? AND run = ?"
         return int(self._db.execute(query, (run.grp, run.id)).fetchall()[0][0])
 
-    def by_operation(self, runs: BitMap) -> Iterator[BitMap]:
-        """`runs` in shares, in the order of `rank`."""
-        query, left = "SELECT runs FROM postings WHERE field = 'operation' ORDER BY term", len(runs)
-        for (all_of_it,) in self._db.execute(query) if left else ():
+    def in_groups(self, groups: Iterable[int]) -> BitMap:
+        query = f"SELECT position FROM listed WHERE grp {AMONG}"
+        return BitMap(position for (position,) in self._db.execute(query, (as_list(groups),)))
+
+    def rows(self, runs: BitMap) -> Iterator[RunRow]:
+        query = f"""SELECT r.* FROM listed l CROSS JOIN runs r ON r.grp = l.grp AND r.id = l.run
+                    WHERE position {AMONG}"""
+        return map(RunRow._make, self._db.execute(query, (as_list(runs),)))
+
+    def counts(self, field: str, runs: BitMap) -> dict[Any, int]:
+        """How many of `runs` have each value of a field."""
+        rows = self._db.execute("SELECT term, runs FROM postings WHERE field = ?", (field,))
+        counted = ((t, runs.intersection_cardinality(BitMap.deserialize(r))) for t, r in rows)
+        return {term: count for term, count in counted if count}
+
+    def by_operation(self, runs: BitMap) -> Iterator[tuple[str, BitMap]]:
+        """Each operation's share of `runs`, in the order of `rank`. An unknown one is ""."""
+        query = "SELECT term, runs FROM postings WHERE field = 'operation' ORDER BY term"
+        left = len(runs)
+        for operation, all_of_it in self._db.execute(query) if left else ():
             if share := runs & BitMap.deserialize(all_of_it):
-                yield share
+                yield operation, share
                 if not (left := left - len(share)):
                     return
 

@@ -9,8 +9,9 @@ from kistore.cli.common import AsJson, At, complete_ref, opened, report
 from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import PREFIX, hex_of
 from kistore.results.comparison import ComparedRun, Comparison, Difference
+from kistore.text.findings import summary
 from kistore.text.quantities import spread, times, told_apart
-from kistore.text.words import as_text, counted
+from kistore.text.words import FLAGS, as_text, counted
 
 _SHOWN = 8
 _LONGEST = 200
@@ -47,11 +48,7 @@ def _name(run: ComparedRun) -> str:
 
 def _render(screen: Screen, comparison: Comparison, everything: bool) -> None:
     runs = comparison.runs
-    if not comparison.comparable:
-        differences = counted(len(comparison.differences), "field")
-        screen.line(Styled(f"Not comparable: they differ in {differences}.", "yellow"))
-    else:
-        screen.line(Styled("Comparable.", "bold"))
+    screen.paragraph(summary(comparison), "bold" if comparison.comparable else "yellow")
     if (primary := runs[0].primary) and any(run.ratio for run in runs[1:]):
         screen.paragraph(
             f"{primary.metric} {primary.statistic} · {primary.direction} is better · "
@@ -95,6 +92,10 @@ def _row(run: ComparedRun, values: list[float], is_first: bool) -> list[Piece]:
 
 def _notes(run: ComparedRun, is_first: bool) -> list[str]:
     notes = [f"its {role} is not in the store" for role in run.missing]
+    if run.aggregate:
+        notes.append(f"its value is the {run.aggregate}")
+    if "could_not_reproduce" in run.flags:
+        notes.append(FLAGS["could_not_reproduce"][1])
     if run.excluded:
         notes.append(f"no ratio; left out: {', '.join(run.excluded)}")
     elif run.comparable and run.no_ratio:

@@ -4,17 +4,32 @@ from typing import Annotated
 
 import typer
 
+from kistore.cache.tables import COHORT, GROUP
 from kistore.cli.common import AsJson, At, opened, render_head, report
 from kistore.cli.output import Piece, Screen, Styled
-from kistore.manifests.canonical import hex_of
+from kistore.manifests.canonical import PREFIX, hex_of, short
+from kistore.manifests.kinds import noun
 from kistore.query.search.filters import FILTERS
 from kistore.query.search.language import joined
-from kistore.results.search import Candidate, FoundRun, Resolution, SearchResult
+from kistore.results.search import (
+    Answer,
+    Candidate,
+    FoundRun,
+    FoundServing,
+    Resolution,
+    ResolvedGroup,
+    SearchResult,
+    Understood,
+)
+from kistore.text import findings as wording
 from kistore.text.quantities import found_values, place, quantity_if_any
-from kistore.text.words import FLAGS, counted, flagged
+from kistore.text.words import FLAGS, counted, flagged, why_left_out
 
+_ANSWERS_SHOWN = 3
+_Rows = list[tuple[str, str]]
 _QUERY_HELP = (
-    f"Words, axes (hidden=4096, 'batch>=16') and filters, each as NAME:VALUE: {', '.join(FILTERS)}."
+    "Plain words, a digest, axes (hidden=4096, 'batch>=16') and filters, each as NAME:VALUE: "
+    f"{', '.join(FILTERS)}."
 )
 Query = Annotated[list[str] | None, typer.Argument(metavar="QUERY...", help=_QUERY_HELP)]
 Limit = Annotated[int, typer.Option("--limit", metavar="N", help="Show at most this many.")]
@@ -28,9 +43,9 @@ def search(
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the runs that match words and filters.
+    """Find the best for each operation, and the runs that match words and filters.
 
-    Example: kistore search rmsnorm gpu:B200 dtype:bf16 hidden=4096
+    Example: kistore search fastest rmsnorm on B200 hidden size 4096
     """
     with opened(context) as store:
         result = store.search(joined(query or ()), limit=limit, offset=offset, at=at)
@@ -54,12 +69,19 @@ def resolve(
 
 
 def _render_search(screen: Screen, result: SearchResult) -> None:
+    _render_understood(screen, result.understood)
+    leading = [] if result.offset else result.answers[:_ANSWERS_SHOWN]
+    _render_answers(screen, leading)
+    if not result.offset:
+        _render_serving(screen, result.serving, _ANSWERS_SHOWN if result.total else None)
+    if not result.total and (result.serving.runs or result.understood.objects):
+        return
     if result.runs:
         header = ("run", "implementation · workload · hardware", "value", "rank", "evidence")
         values = found_values(result.runs)
         rows = [_row(run, values[run.digest]) for run in result.runs]
         screen.table(header, rows, "<<>><", flexible=1)
-    _render_flags(screen, result.runs)
+    _render_flags(screen, [*result.runs, *(answer.best for answer in leading)])
     end = result.offset + len(result.runs)
     more = f"; --offset {end} shows the next" if result.runs and end < result.total else ""
     shown = f"{len(result.runs):,} of " if len(result.runs) < result.total else ""
@@ -70,13 +92,56 @@ def _render_search(screen: Screen, result: SearchResult) -> None:
 
 def _row(run: FoundRun, value: str) -> list[Piece]:
     title = f"{run.implementation_title} · {run.workload_title} · {run.hardware}"
+    notes = "; ".join(filter(None, [why_left_out(run.excluded), run.aggregate]))
     return [
         Styled(hex_of(run.digest)[:8], "cyan"),
-        f"{title} ({', '.join(run.excluded)})" if run.excluded else title,
+        f"{title} ({notes})" if notes else title,
         value,
         f"{run.rank}/{run.group_size}" if run.rank else "–",
         flagged(run.evidence, run.flags),
     ]
+
+
+def _render_understood(screen: Screen, understood: Understood) -> None:
+    if understood.terms:
+        ignored = f" (ignored: {' '.join(understood.ignored)})" if understood.ignored else ""
+        screen.paragraph(f"Understood as: {' '.join(understood.terms)}{ignored}", "dim")
+    for named in understood.objects:
+        command = {GROUP: "rank", COHORT: "serving"}.get(named.kind, "show")
+        screen.paragraph(f"{noun(named.kind)}: {named.title}", "bold")
+        screen.line(f"  kistore {command} {short(named.digest)}")
+
+
+def _render_answers(screen: Screen, answers: list[Answer]) -> None:
+    for answer in answers:
+        screen.line()
+        relative = " (a related operation)" if answer.relative else ""
+        screen.paragraph(f"{answer.title} on {answer.best.hardware}{relative}", "bold")
+        for warning in wording.warnings(answer):
+            screen.paragraph(warning, "yellow", indent=2)
+        about = [("workload", answer.best.workload_title), ("record", wording.record(answer))]
+        _render_candidates(screen, answer, about)
+    if answers:
+        screen.line()
+
+
+def _render_serving(screen: Screen, found: FoundServing, most: int | None) -> None:
+    if not found.runs:
+        return
+    rows: list[list[Piece]] = [
+        [
+            Styled(short(cohort.cohort_key), "cyan"),
+            f"{cohort.title} · {cohort.hardware} · {cohort.best_title or 'no ranked run'}",
+            quantity_if_any(cohort.value, cohort.unit),
+            str(cohort.matches),
+        ]
+        for cohort in found.cohorts[:most]
+    ]
+    if rows:
+        header = ("cohort", "model · workload · hardware · best match", "value", "runs")
+        screen.table(header, rows, "<<>>", flexible=1)
+    screen.paragraph(f"{wording.serving_count(found)}. `kistore serving COHORT` ranks one.")
+    screen.line()
 
 
 def _render_flags(screen: Screen, runs: list[FoundRun]) -> None:
@@ -85,6 +150,13 @@ def _render_flags(screen: Screen, runs: list[FoundRun]) -> None:
 
 
 def _render_resolution(screen: Screen, result: Resolution) -> None:
+    _render_understood(screen, result.understood)
+    # Unless there are more groups than operations, the groups below say it all.
+    if any(answer.workloads > 1 for answer in result.answers) or result.total > len(result.groups):
+        _render_answers(screen, result.answers[:_ANSWERS_SHOWN])
+    _render_serving(screen, result.serving, _ANSWERS_SHOWN if result.total else None)
+    if not result.total and result.serving.runs:
+        return
     if not result.total:
         screen.line("No ranked run meets that need.")
     elif not result.exact:
@@ -95,36 +167,45 @@ def _render_resolution(screen: Screen, result: Resolution) -> None:
         screen.line("1 group matches.")
     for hint in result.hints:
         screen.paragraph(hint)
-    shown: list[FoundRun] = []
+    shown: list[FoundRun] = [answer.best for answer in result.answers[:_ANSWERS_SHOWN]]
     for group in result.groups:
         screen.line()
         render_head(screen, group)
         for gap in group.differences:
-            asked = gap.wanted if gap.relation == "=" else gap.relation + gap.wanted
-            text = f"{gap.field} is {gap.found or 'not stated'}; you asked for {asked}"
-            screen.paragraph(text, "yellow", indent=2)
-        for label, run in (("best", group.best), ("best deployable", group.best_deployable)):
-            if run:
-                _render_candidate(screen, label, run)
-                shown.append(run)
+            screen.paragraph(wording.difference(gap), "yellow", indent=2)
+        _render_candidates(screen, group, [])
+        shown += filter(None, (group.best, group.best_deployable))
     _render_flags(screen, shown)
     if hidden := result.total - len(result.groups):
         screen.line()
         screen.line(f"{counted(hidden, 'more group')}; add filters, or raise --limit.")
 
 
-def _render_candidate(screen: Screen, label: str, run: Candidate) -> None:
+def _render_candidates(screen: Screen, found: Answer | ResolvedGroup, about: _Rows) -> None:
+    _render_candidate(screen, "best", found.best, about)
+    if found.best_deployable:
+        _render_candidate(screen, "best deployable", found.best_deployable, [])
+
+
+def _render_candidate(screen: Screen, label: str, run: Candidate, about: _Rows) -> None:
     standing = place(run.rank, run.group_size, run.excluded)
     value, evidence = quantity_if_any(run.value, run.unit), flagged(run.evidence, run.flags)
     rows = [
         (label, run.implementation_title),
         (f"run {hex_of(run.digest)[:8]}", f"{value} · {standing} · {evidence}"),
+        *about,
+        ("code", _code(run)),
         ("licence", run.license or ""),
         ("cannot deploy", ", ".join(run.reasons)),
     ]
     screen.rows(row for row in rows if row[1])
     for recipe in run.install:
-        needs = ", ".join(f"{name} {version}" for name, version in recipe.requirements.items())
-        screen.rows([("install", recipe.variant + (f" (needs {needs})" if needs else ""))])
+        screen.rows([("install", wording.about_recipe(recipe))])
         # Never wrapped, so that it can be pasted.
         screen.line("    ", recipe.command)
+
+
+def _code(run: Candidate) -> str:
+    if run.code and run.code.startswith(PREFIX):
+        return f"kistore cat {short(run.code)}"
+    return run.code or ("" if run.install else "no code published")

@@ -13,6 +13,7 @@ from kistore.query.caveats import assumed_direction
 from kistore.query.serving.runs import ServingRow, serving_row
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import primary_view
+from kistore.query.suites import aggregate_of
 from kistore.query.titles import contender_title
 from kistore.ranking.keys import cohort_fields
 from kistore.ranking.measurement import Metric, metric_from_key, speedup
@@ -70,6 +71,8 @@ def _benchmark_side(snapshot: Snapshot, run: RunRow) -> _Side:
         comparable=True,
         excluded=snapshot.evidence.run_exclusions(run),
         missing=[role for role, digest in parts.items() if digest and not snapshot.stored(digest)],
+        flags=snapshot.evidence.flags(group, run),
+        aggregate=aggregate_of(snapshot, group.workload),
     )
     return _Side(view, parts, {"metric": group.metric}, {}, [metric_from_key(group.metric)])
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 _HEAD = r"([A-Za-z][A-Za-z0-9_]*)(>=|<=|!=|==|[:=<>])"
-_TOKEN = re.compile(
+TOKEN = re.compile(
     rf'(?:{_HEAD})?"((?:[^"]|"")+)"(?!\S)|{_HEAD}(\[[\d, ]*\](?!\S)|(?![:/=<>])\S*)|\S+'
 )
 
@@ -20,7 +20,7 @@ class Token(NamedTuple):
 
 def tokens(query: str) -> list[Token]:
     text = query.encode(errors="surrogatepass").decode(errors="replace")
-    return list(map(_token, _TOKEN.finditer(text)))
+    return list(map(_token, TOKEN.finditer(text)))
 
 
 def _token(found: re.Match[str]) -> Token:

@@ -1,6 +1,6 @@
 """Runs side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from kistore.results.groups import Primary
@@ -20,6 +20,7 @@ class ComparedRun:
 
     `no_ratio` says why it is None. `key` is the comparison or cohort key, and `missing` has the
     roles of the parts that the store lacks. `metric_ratios` covers every metric of a serving run.
+    `flags` and `aggregate` are as in a search.
     """
 
     digest: str
@@ -35,6 +36,8 @@ class ComparedRun:
     ratio_high: float | None = None
     no_ratio: str | None = None
     metric_ratios: dict[str, float | None] | None = None
+    flags: list[str] = field(default_factory=list)
+    aggregate: str | None = None
 
 
 @dataclass(frozen=True)

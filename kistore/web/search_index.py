@@ -1,107 +1,250 @@
-"""What a static site's script searches, since no server is there to ask.
+"""What a static site's scripts search, since no server is there to ask: the rules, then the store.
 
 It has an entry for every run, so it is made in pieces and never held whole.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import asdict
 
 import orjson
 
+from kistore.batches import batched
 from kistore.cache.rows import RunRow
 from kistore.cache.search_index import WORD, Facet
+from kistore.cache.tables import COHORT, GROUP
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, hex_of, short
+from kistore.query import tokens
+from kistore.query.search import (
+    answers,
+    cohorts,
+    deployment,
+    language,
+    matches,
+    narrowing,
+    nearness,
+    plain_words,
+    values,
+)
+from kistore.query.search.conditions import MODEL_NUMBER
 from kistore.query.search.facets import of_part, of_run
 from kistore.query.search.filters import FILTERS, OTHER_NAMES
-from kistore.query.search.finding import found_run
+from kistore.query.search.finding import MOST_ANSWERS
+from kistore.query.serving.cohorts import cohort_view
+from kistore.query.serving.language import ServingQuery
+from kistore.query.serving.matching import _facets as serving_facets
+from kistore.query.serving.runs import ServingRow
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
+from kistore.query.suites import aggregate_of
+from kistore.query.titles import contender_title, group_title
 from kistore.ranking.measurement import metric_from_key
-from kistore.text.quantities import rank_among, told_apart
+from kistore.text.findings import about_recipe
+from kistore.text.quantities import quantity_if_any, told_apart
+from kistore.text.words import FLAGS, why_left_out
 from kistore.trust.evidence import LEVELS
+from kistore.web.addresses import address
 
 INDEX_PATH = "search.json"
 
-# A run's evidence level is not in the index, but is at hand here.
-_FILTERS = {name: known for name, known in FILTERS.items() if known.is_indexed or name == "trust"}
+_READ_AT_ONCE = 1000
 
 
 def index_pieces(snapshot: Snapshot, runs: Iterable[str]) -> Iterator[bytes]:
     """The file's bytes, in order. `runs` are the `run_entries` of every group."""
-    operations = {
-        hex_of(digest): snapshot.title(digest, kinds.OPERATION)
-        for digest in snapshot.tables.digests_of(kinds.OPERATION)
+    lists = {
+        "cohorts": _cohort_entries(snapshot),
+        "objects": _object_entries(snapshot),
+        "runs": runs,
     }
-    head = {
+    yield b'{"rules":' + orjson.dumps(_rules())
+    for name, entries in lists.items():
+        yield f',"{name}":['.encode()
+        yield from ((f",{entry}" if n else entry).encode() for n, entry in enumerate(entries))
+        yield b"]"
+    yield b"}"
+
+
+def _rules() -> Json:
+    patterns = {
+        "token": tokens.TOKEN,
+        "splitAxis": language.SPLIT_AXIS,
+        "size": language.SIZE,
+        "sizePhrase": plain_words.SIZE_PHRASE,
+        "hex": values.HEX,
+        "modelNumber": MODEL_NUMBER,
+    }
+    every_kind = dict.fromkeys([*kinds.KINDS, kinds.ARTIFACT, GROUP, COHORT])
+    return {
+        "patterns": {name: pattern.pattern for name, pattern in patterns.items()},
         "filters": {
             name: {
                 "compared": known.takes.compared,
                 "ending": known.takes.ending,
                 "spellings": known.takes.other_names,
+                "start": known.takes.start,
+                "relations": ["=", *known.relations],
+                "choices": known.choices,
+                "example": known.example,
+                "hasNumbers": known.has_numbers,
             }
-            for name, known in _FILTERS.items()
+            for name, known in FILTERS.items()
         },
         "otherNames": OTHER_NAMES,
-        "operations": operations,
+        "punctuation": language.PUNCTUATION,
+        "filler": plain_words.FILLER,
+        "longestByChance": plain_words.LONGEST_BY_CHANCE,
+        "synonyms": plain_words.SYNONYMS,
+        "guessed": plain_words.GUESSED,
+        "axisWords": plain_words.AXIS_WORDS,
+        "axisEndings": plain_words.AXIS_ENDINGS,
+        "links": plain_words.LINKS,
+        "naming": matches.NAMING,
+        "ofWorkload": nearness.OF_WORKLOAD,
+        "far": {"otherKind": nearness.OTHER_KIND, "notStated": nearness.NOT_STATED},
+        "servingFilters": cohorts.SHARED_FILTERS,
+        "narrowedBy": narrowing.NARROWED_BY,
+        "most": {
+            "answers": MOST_ANSWERS,
+            "compared": answers.MOST_COMPARED,
+            "objects": plain_words.MOST_OBJECTS,
+            "values": narrowing.MOST_VALUES,
+            "fields": narrowing.MOST_FIELDS,
+        },
+        "flags": {flag: words for flag, (_, words) in FLAGS.items()},
+        "kinds": {
+            kind: {"noun": kinds.noun(kind), "folder": address(kind, "sha256:").partition("/")[0]}
+            for kind in every_kind
+        },
     }
-    yield orjson.dumps(head).removesuffix(b"}") + b',"parts":{'
-    yield from _with_commas(_part_entries(snapshot))
-    yield b'},"runs":['
-    yield from _with_commas(runs)
-    yield b"]}"
 
 
 def run_entries(standings: Standings) -> Iterator[str]:
-    """The JSON of each run of a group, in the order that a search lists them."""
+    """The JSON of each run of a group, in the order of a search. The first tells of the group."""
     standings.look_up()
     metric = metric_from_key(standings.group.metric)
-    values = told_apart((run.value for run in standings.listed()), metric and metric.unit)
-    for run in standings.listed():
-        yield _as_json(_run_entry(standings, run, values[run.value]))
+    shown = told_apart((run.value for run in standings.listed()), metric and metric.unit)
+    for number, run in enumerate(standings.listed()):
+        group = None if number else _group_entry(standings)
+        yield _as_json(_run_entry(standings, run, shown[run.value]) | {"group": group})
 
 
-def _run_entry(standings: Standings, run: RunRow, value: str) -> Json:
-    """The cells of its row, facets of its own, and the keys of its parts."""
+def _group_entry(standings: Standings) -> Json:
     snapshot, group = standings.snapshot, standings.group
-    found, label = found_run(standings, run), snapshot.label(run.digest)
-    parts = (run.implementation, group.workload, group.operation, group.environment, group.protocol)
+    parts = (group.operation, group.workload, group.protocol, group.environment)
+    scale, sign = matches.scale_of(group)
+    return _present(
+        key=group.key and hex_of(group.key),
+        title=group_title(snapshot, group),
+        parts=[digest and short(digest) for digest in parts],
+        scale=scale,
+        sign=sign,
+        kind=answers.kind_of(snapshot, group),
+        size=len(standings.eligible),
+        aggregate=aggregate_of(snapshot, group.workload),
+        caveats=standings.caveats,
+    )
+
+
+def _run_entry(standings: Standings, run: RunRow, shown: str) -> Json:
+    snapshot, group = standings.snapshot, standings.group
+    title = contender_title(snapshot, run)
     return {
         "hex": hex_of(run.digest),
-        "operation": hex_of(group.operation or ""),
-        "cells": [
-            found.implementation_title,
-            found.workload_title,
-            found.hardware,
-            value,
-            rank_among(found.rank, found.group_size),
-            found.evidence,
-        ],
-        "own": _by_field(of_run(run, label))
-        | {"trust": LEVELS[: LEVELS.index(found.evidence) + 1]},
-        "parts": [short(digest) for digest in parts if digest],
+        "by": short(run.implementation),
+        "title": title != snapshot.title(run.implementation, kinds.IMPLEMENTATION) and title,
+        "value": run.value,
+        "shown": shown,
+        "rank": standings.ranks.get(run.digest),
+        "evidence": LEVELS[snapshot.evidence.level(group, run)],
+        "flags": snapshot.evidence.flags(group, run),
+        "leftOut": why_left_out(snapshot.evidence.run_exclusions(run)),
+        "at": run.observed,
+        "has": _by_field(of_run(run, snapshot.label(run.digest))),
     }
 
 
-def _part_entries(snapshot: Snapshot) -> Iterator[str]:
-    for digest in snapshot.tables.parts_of_runs():
-        if facets := _by_field(of_part(digest, snapshot.stored(digest), snapshot.label(digest))):
-            yield f'"{short(digest)}":{_as_json(facets)}'
+def _object_entries(snapshot: Snapshot) -> Iterator[str]:
+    """The parts of runs, stored or not, and then whatever else a digest may lead to."""
+    parts = dict.fromkeys(snapshot.tables.parts_of_runs())
+    others = [digest for _, digest in snapshot.tables.ungrouped_objects() if digest not in parts]
+    for batch in batched([*parts, *others], _READ_AT_ONCE):
+        snapshot.stored.load(batch)
+        snapshot.label.load(batch)
+        for digest in batch:
+            kind = snapshot.kind(digest)
+            entry = {"hex": hex_of(digest), "kind": kind, "title": _title(snapshot, digest)}
+            yield _as_json(entry | (_part_entry(snapshot, digest) if digest in parts else {}))
+    for prefix in range(16**3):
+        for digest in snapshot.files.artifacts(f"{prefix:03x}"):
+            yield _as_json({"hex": hex_of(digest), "kind": kinds.ARTIFACT})
+
+
+def _title(snapshot: Snapshot, digest: str) -> str | None:
+    """None where it is only the kind and the digest, which the script can put together."""
+    title = snapshot.title(digest, kinds.ARTIFACT)
+    return None if title == f"{kinds.noun(kinds.ARTIFACT)} {short(digest)}" else title
+
+
+def _part_entry(snapshot: Snapshot, digest: str) -> Json:
+    entry: Json = {
+        "has": _by_field(of_part(digest, snapshot.stored(digest), snapshot.label(digest)))
+    }
+    kind = snapshot.kind(digest)
+    if kind == kinds.IMPLEMENTATION:
+        spec = snapshot.spec(digest) or {}
+        recipes = answers.recipes_of(snapshot, digest)
+        entry |= {
+            "code": deployment.code_of(snapshot, digest),
+            "install": [{"about": about_recipe(r), "command": r.command} for r in recipes],
+            "license": deployment.license_of(spec),
+            "deployable": bool(recipes) and not deployment.obstacles(spec),
+        }
+    elif kind in (kinds.OPERATION, None):
+        entry["core"] = matches.core_of(snapshot.title(digest, kinds.OPERATION))
+    return entry
+
+
+def _cohort_entries(snapshot: Snapshot) -> Iterator[str]:
+    members = defaultdict[str | None, dict[str, ServingRow]](dict)
+    for row in cohorts.placed_runs(snapshot):
+        members[row.cohort][row.digest] = row
+    for key in snapshot.tables.cohort_keys():
+        cohort = cohort_view(snapshot, key, list(members[key].values()), ServingQuery())
+        lead = next(iter(cohort.metrics), None)
+        runs = []
+        for run in (*cohorts.best_first(cohort), *cohort.excluded):
+            facets = serving_facets(snapshot, members[key][run.digest])
+            value = run.values.get(lead.name) if lead else None
+            runs.append(
+                _present(
+                    hex=hex_of(run.digest),
+                    title=run.title,
+                    value=value,
+                    shown=quantity_if_any(value, lead.unit if lead else None),
+                    leftOut=why_left_out(run.reasons),
+                    has={name: facets[name] for name in cohorts.SHARED_FILTERS},
+                    text="\n".join(dict.fromkeys(facets.values())),
+                )
+            )
+        head = {"hex": hex_of(key), "title": cohort.title, "hardware": cohort.hardware}
+        metrics = [asdict(metric) for metric in cohort.metrics]
+        yield _as_json(head | {"metrics": metrics, "fields": cohort.fields, "runs": runs})
 
 
 def _by_field(facets: Iterable[Facet]) -> Json:
     found = defaultdict(list)
     for field, term in dict.fromkeys(facets):
-        if field == WORD or field in _FILTERS or field.startswith("axis "):
+        if field == WORD or field in FILTERS or field.startswith("axis "):
             found[field].append(term)
     return found
 
 
-def _as_json(value: Any) -> str:
-    return orjson.dumps(value).decode()
+def _present(**fields: object) -> Json:
+    """Without what is empty. A measurement of zero is not."""
+    return {name: value for name, value in fields.items() if value or type(value) in (int, float)}
 
 
-def _with_commas(entries: Iterable[str]) -> Iterator[bytes]:
-    for number, entry in enumerate(entries):
-        yield (f",{entry}" if number else entry).encode()
+def _as_json(entry: Json) -> str:
+    return orjson.dumps(_present(**entry)).decode()

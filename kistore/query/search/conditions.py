@@ -6,6 +6,8 @@ from typing import Any
 from pyroaring import BitMap
 
 from kistore.cache.search_index import HAS_ITS_SETTING, HAS_RAW_DATA, SearchIndex
+from kistore.cache.tables import RANKED_KINDS
+from kistore.manifests import kinds
 from kistore.manifests.instants import moment, spell
 from kistore.manifests.spellings import dtype_named, is_dtype
 from kistore.query.search import facets
@@ -14,7 +16,7 @@ from kistore.query.search.language import AXIS, Term
 from kistore.query.snapshot import Snapshot
 from kistore.trust import evidence
 
-_MODEL_NUMBER = re.compile(r"[a-z][0-9]{2,4}")
+MODEL_NUMBER = re.compile(r"[a-z][0-9]{2,4}")
 
 
 def meeting(snapshot: Snapshot, index: SearchIndex, term: Term) -> BitMap:
@@ -33,6 +35,10 @@ def meeting(snapshot: Snapshot, index: SearchIndex, term: Term) -> BitMap:
         case "installable":
             installable = index.having(*facets.INSTALLABLE)
             return installable if value else index.all - installable
+        case "sort":
+            return index.all
+        case "digest":
+            return _leading_from(snapshot, index, value)
         case "word":
             return _named(snapshot, index, value)
     takes = FILTERS[term.field].takes
@@ -58,9 +64,22 @@ def fits(term: Term, known: str) -> bool:
 
 def _named(snapshot: Snapshot, index: SearchIndex, word: str) -> BitMap:
     # B200 is not GB200, nor float16 bfloat16. Such a word holds no wildcard.
-    found = index.naming(word, is_whole=is_dtype(word) or bool(_MODEL_NUMBER.fullmatch(word)))
+    found = index.naming(word, is_whole=is_dtype(word) or bool(MODEL_NUMBER.fullmatch(word)))
     if is_dtype(word):
         found |= meeting(snapshot, index, Term(word, "dtype", dtype_named(word)))
+    return found
+
+
+def _leading_from(snapshot: Snapshot, index: SearchIndex, digits: str) -> BitMap:
+    """The runs whose own digest starts so, or that of their group or of one of their parts."""
+    tables, found = snapshot.tables, BitMap()
+    for kind, digest in tables.starting_with(digits):
+        if kind == kinds.RUN:
+            found.update(map(index.position, filter(None, [tables.run(digest)])))
+        elif kind == kinds.IMPLEMENTATION:
+            found.update(map(index.position, tables.runs_of([digest])))
+        elif kind in RANKED_KINDS:
+            found |= index.in_groups(group.id for group in tables.groups_of(kind, digest))
     return found
 
 

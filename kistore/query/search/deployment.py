@@ -3,7 +3,8 @@
 import re
 import shlex
 
-from kistore.manifests.canonical import Json
+from kistore.manifests.canonical import Json, dig
+from kistore.query.snapshot import Snapshot
 from kistore.trust.evidence import names_its_source
 
 _UNKNOWN = ("", "unknown", "noassertion", "none", "unspecified")
@@ -11,6 +12,7 @@ _PERMISSIVE = re.compile(
     r"mit(-0)?|apache([- ]2(\.0)?)?|0?bsd(-[123]-clause(-clear)?)?|isc|zlib|bsl-1\.0|unlicense"
     r"|cc0-1\.0|psf-2\.0|python-2\.0|ncsa"
 )
+_HOST_WITH_TREES = re.compile(r"https://(github\.com|gitlab\.com|huggingface\.co)/")
 _COPYLEFT = re.compile(r"([al]?gpl|mpl|epl|eupl|cddl)\b.*")
 
 
@@ -52,9 +54,31 @@ def recipes(spec: Json) -> list[tuple[Json, str]]:
     return [(variant, command) for variant, command in found if command]
 
 
+def authors_command(install: Json) -> str:
+    return str(install.get("command", "").strip())
+
+
+def code_of(snapshot: Snapshot, implementation: str) -> str | None:
+    """The address of its code, else the digest of its source file if the store has that."""
+    if (spec := snapshot.spec(implementation)) is None:
+        return None
+    installs = (variant["install"] for variant in spec.get("buildVariants", ()))
+    origin = next((o for o in (spec["projectRevision"], *installs) if "repository" in o), None)
+    if origin is None:
+        source: str | None = dig(spec, "source", "contentDigest")
+        return source if source and snapshot.has_artifact(source) else None
+    home: str = origin["repository"].rstrip("/").removesuffix(".git")
+    # A label's link may be the very file. One that leaves the repository may be anything.
+    links = (ref.get("url", "") for ref in snapshot.label(implementation).get("sourceRefs", ()))
+    version = origin.get("commit", "")
+    if file := next((u for u in links if u.startswith(f"{home}/") and version in u), None):
+        return str(file)
+    return f"{home}/tree/{version}" if version and _HOST_WITH_TREES.match(home) else home
+
+
 def _command(install: Json, revision: Json) -> str | None:
-    if stated := install.get("command", "").strip():
-        return str(stated)
+    if stated := authors_command(install):
+        return stated
     kind, package, version = install["kind"], install.get("package"), install.get("version")
     # Quoting does not keep a program from reading a leading hyphen as an option.
     if package and not package.startswith("-"):

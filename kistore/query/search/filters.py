@@ -15,6 +15,7 @@ from kistore.query.search.deployment import license_terms
 from kistore.trust.evidence import LEVELS
 
 _ORDERED = ("<", "<=", ">", ">=")
+ORDERS = ("relevance", "value", "newest", "oldest")
 _STATUSES = (*STATUSES, "failed")
 
 
@@ -131,6 +132,12 @@ FILTERS = {
         of_label=lambda label: [label.get("project")],
         has_spaces=True,
     ),
+    "commit": Filter(
+        "cb7a1d7",
+        values.PREFIX,
+        {kinds.IMPLEMENTATION: lambda spec: [spec["projectRevision"].get("commit")]},
+    ),
+    "digest": Filter("65e01fad", values.PREFIX),
     "license": Filter(
         "permissive",
         values.LICENSE,
@@ -159,6 +166,7 @@ FILTERS = {
     ),
     "date": Filter("2026-01-01..2026-06-30", values.RANGE, relations=_ORDERED, has_numbers=True),
     **dict.fromkeys(("since", "until", "after", "before"), Filter("2026-08-01", values.PERIOD)),
+    "sort": Filter("newest", values.one_of(ORDERS), choices=ORDERS),
 }
 OTHER_NAMES = {other: name for name, known in FILTERS.items() for other in known.other_names}
 

@@ -1,5 +1,6 @@
 """A query's text as terms. Nothing here looks at a store."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -7,10 +8,18 @@ from kistore.cache.search_index import WORD
 from kistore.errors import UsageError, suggestion
 from kistore.manifests.spellings import folded
 from kistore.query.search.filters import FILTERS, OTHER_NAMES, filter_named
-from kistore.query.search.values import PERIOD, RANGE, is_integer
+from kistore.query.search.values import HEX, PERIOD, RANGE, is_integer
 from kistore.query.tokens import Token, tokens
 
 AXIS = "axis"
+
+# What a sentence puts after a word.
+PUNCTUATION = ",.;?!"
+SIZE = re.compile(
+    rf"(-?[0-9]{{1,3}}(?:,[0-9]{{3}}){{1,4}}|-?[0-9]{{1,18}})((?<![0-9]{{7}})[kK])?[{PUNCTUATION}]*"
+)
+# The space in "m= 4096", outside quotes.
+SPLIT_AXIS = re.compile(r'("[^"]*")|(?<!\S)([A-Za-z][A-Za-z0-9_]*(?:[<>!=]=|[<>=])) +(?=[0-9])')
 
 _MOST_TERMS = 64
 
@@ -26,7 +35,7 @@ class Term(NamedTuple):
 
 
 def parse(query: str) -> list[Term]:
-    terms = list(map(_term, tokens(query)))
+    terms = list(map(_term, tokens(SPLIT_AXIS.sub(lambda found: found[1] or found[2], query))))
     if len(terms) > _MOST_TERMS:
         raise UsageError(f"a query has at most {_MOST_TERMS} terms")
     return terms
@@ -62,19 +71,26 @@ def _is_filter(token: Token) -> bool:
 
 def _term(token: Token) -> Term:
     text, name, sign, value = token
-    if not name:
+    if not name or HEX.fullmatch(text.lower()):
         if text.lower() == "installable":
             return Term(text, "installable", True)
-        return Term(text, WORD, folded(value))
+        return Term(text, WORD, folded(text if name else value))
     relation = "=" if sign in (":", "==") else sign
     has_numbers = name.lower() in FILTERS and FILTERS[name.lower()].has_numbers
-    if sign != ":" and is_integer(value) and not has_numbers:
-        return Term(text, AXIS, int(value), relation, name.lower())
+    if sign != ":" and not has_numbers and (size := size_in(value)) is not None:
+        return Term(text, AXIS, size, relation, name.lower())
     if filter_named(name) in FILTERS:
         return _filter(text, filter_named(name), relation, value)
     if not value[:1].isalnum() and not value.startswith("["):
         return Term(text, WORD, folded(text))
     raise UsageError(f"{_mistake(name, sign, value)}\nTo search for it as text: '\"{text}\"'")
+
+
+def size_in(text: str) -> int | None:
+    """A whole number, also as 4,096 or 4k, and with a sentence's punctuation after it."""
+    if not (found := SIZE.fullmatch(text)):
+        return None
+    return int(found[1].replace(",", "")) * (1024 if found[2] else 1)
 
 
 def _mistake(name: str, sign: str, value: str) -> str:

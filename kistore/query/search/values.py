@@ -16,14 +16,19 @@ RELATIONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+# A digest or a commit, or the start of one, however it was copied: also within a permalink.
+HEX = re.compile(
+    r"(?:sha256:|\S*/(?=[0-9a-f]{64}))?([0-9a-f]{6,64})(?:…|\.\.\.|(?<=[0-9a-f]{64})\W\S*)?"
+)
 _TIME = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(T.+)?)?)?")
 
 
 class ValueType(NamedTuple):
     """`read` takes what the user typed, and `spell` what a record holds.
 
-    `compared` is "text", "squeezed", "pieces", "shape" or "version", which search.js knows too. A
-    text is found with an ending that matches `ending`, and by its `other_names`.
+    `compared` names one of the ways that static/terms.js knows too. A text is found with an ending
+    that matches `ending`, and by its `other_names`. `start` tells the script how `read` respells
+    the start of a text: a pattern, and what takes its place.
     """
 
     compared: str
@@ -31,6 +36,7 @@ class ValueType(NamedTuple):
     spell: Callable[[Any], str] = str
     ending: str = ""
     other_names: Mapping[str, str] = {}
+    start: tuple[str, str] = ("", "")
 
     def fits(self, wanted: Any, relation: str, known: str) -> bool:
         if self.compared == "pieces":
@@ -44,14 +50,17 @@ class ValueType(NamedTuple):
 
 
 def _text(
-    spell: Callable[[str], str], ending: str = "", other_names: Mapping[str, str] = {}
+    spell: Callable[[str], str],
+    ending: str = "",
+    other_names: Mapping[str, str] = {},
+    start: tuple[str, str] = ("", ""),
 ) -> ValueType:
-    return ValueType("text", spell, spell, ending, other_names)
+    return ValueType("text", spell, spell, ending, other_names, start)
 
 
 def one_of(choices: Iterable[str]) -> ValueType:
     known = list(choices)
-    return ValueType("text", lambda text: known[known.index(text.lower().replace("-", "_"))])
+    return ValueType("choice", lambda text: known[known.index(text.lower().replace("-", "_"))])
 
 
 def is_integer(text: str) -> bool:
@@ -67,6 +76,12 @@ def _shape(text: str) -> str:
 
 def _shape_text(shape: Iterable[int]) -> str:
     return f"[{','.join(map(str, shape))}]"
+
+
+def _hex(text: str) -> str:
+    if not (found := HEX.fullmatch(text.lower())):
+        raise ValueError
+    return found[1]
 
 
 def _truth(text: str) -> bool:
@@ -103,9 +118,15 @@ NAME = ValueType("squeezed", spellings.squeezed, spellings.squeezed)
 PRODUCT = ValueType("pieces", spellings.pieces)
 VERSION = ValueType("version", lambda text: tuple(map(int, text.split("."))))
 SHAPE = ValueType("shape", _shape, _shape_text)
-DTYPE = _text(spellings.dtype_named, "(_.*)?", spellings.OTHER_DTYPE_NAMES)
-ARCHITECTURE = _text(spellings.architecture_named, "a?", spellings.OTHER_ARCHITECTURE_NAMES)
+DTYPE = _text(spellings.dtype_named, "(_.*)?", spellings.OTHER_DTYPE_NAMES, (r"torch\.", ""))
+ARCHITECTURE = _text(
+    spellings.architecture_named,
+    "a?",
+    spellings.OTHER_ARCHITECTURE_NAMES,
+    (r"sm[-_]?(?=\d)", "sm_"),
+)
 SOFTWARE = _text(spellings.software_named, "", spellings.OTHER_SOFTWARE_NAMES)
 LICENSE = ValueType("text", spellings.folded, ending="(-.*)?")
-TRUTH = ValueType("text", _truth)
-PERIOD, RANGE = ValueType("text", _period), ValueType("text", _range)
+PREFIX = ValueType("hex", _hex, ending="[0-9a-f]*")
+TRUTH = ValueType("truth", _truth)
+PERIOD, RANGE = ValueType("period", _period), ValueType("range", _range)

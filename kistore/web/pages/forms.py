@@ -1,46 +1,48 @@
 """Search and comparison. A static site gets the empty form, and search.js fills it."""
 
-from kistore.errors import KistoreError
-from kistore.manifests.canonical import dig
-from kistore.query.comparison import comparison
-from kistore.query.search.finding import search
-from kistore.query.search.language import parse
-from kistore.results.search import FoundRun, SearchResult
-from kistore.web.pages.request import PAGE_SIZE, Pager, PageRequest
-from kistore.web.site_data import Link
+from urllib.parse import urlencode
 
-_MOST_OPERATIONS = 8
+from kistore.errors import KistoreError
+from kistore.manifests.canonical import Json
+from kistore.query.comparison import comparison
+from kistore.query.search.filters import ORDERS
+from kistore.query.search.finding import search_for
+from kistore.query.search.language import parse
+from kistore.query.search.matches import order_of
+from kistore.query.search.narrowing import narrowings
+from kistore.query.search.plain_words import Query, understand
+from kistore.text import findings
+from kistore.web.pages.request import PAGE_SIZE, PageRequest
 
 
 def search_page(request: PageRequest) -> bytes:
+    shown: Json = {"result": None, "mistake": None}
     try:
-        result, pager = _found(request) if request.is_live else (None, None)
-        mistake = None
+        if request.is_live:
+            shown |= _found(request, understand(request.snapshot, parse(request.asked("q"))))
     except KistoreError as error:
-        result, pager, mistake = None, None, str(error)
-    return request.render(
-        "search.html",
-        operations=_operations_of(request, result.runs if result else []),
-        asked=request.asked("q"),
-        result=result,
-        pager=pager,
-        mistake=mistake,
-    )
+        shown["mistake"] = str(error)
+    return request.render("search.html", asked=request.asked("q"), findings=findings, **shown)
 
 
-def _found(request: PageRequest) -> tuple[SearchResult, Pager | None]:
-    terms = parse(request.asked("q"))
-    result = search(request.snapshot, terms, PAGE_SIZE, (request.page_number - 1) * PAGE_SIZE)
-    window, pager = request.window(result.total)
-    if window.start != result.offset:  # Past the end, which only the total could show.
-        result = search(request.snapshot, terms, PAGE_SIZE, window.start)
-    return result, pager
+def _found(request: PageRequest, query: Query) -> Json:
+    window, pager = request.window(len(query.matches))
+    unsorted = [term.text for term in query.terms if term.field != "sort"]
+    return {
+        "result": search_for(query, PAGE_SIZE, window.start),
+        "pager": pager,
+        "is_stored": request.snapshot.stored,
+        "order": order_of(query.terms),
+        "orders": {order: _link(*unsorted, f"sort:{order}") for order in ORDERS},
+        "narrowings": {
+            field: {value: _link(*query.understood.terms, term) for value, term in terms.items()}
+            for field, terms in narrowings(query.matches).items()
+        },
+    }
 
 
-def _operations_of(request: PageRequest, runs: list[FoundRun]) -> list[Link]:
-    named = (dig(request.snapshot.spec(run.workload), "operationSpecDigest") for run in runs)
-    stored = [digest for digest in dict.fromkeys(named) if digest and request.snapshot.kind(digest)]
-    return list(map(request.site.link, stored[:_MOST_OPERATIONS]))
+def _link(*terms: str) -> str:
+    return f"?{urlencode({'q': ' '.join(terms)})}"
 
 
 def compare_page(request: PageRequest) -> bytes:
@@ -49,4 +51,5 @@ def compare_page(request: PageRequest) -> bytes:
         result, mistake = comparison(request.snapshot, asked) if asked else None, None
     except KistoreError as error:
         result, mistake = None, str(error)
-    return request.render("compare.html", asked=" ".join(asked), result=result, mistake=mistake)
+    said = mistake or (findings.summary(result) if result else "")
+    return request.render("compare.html", asked=" ".join(asked), result=result, said=said)

@@ -1,126 +1,133 @@
-// Search and comparison for a static site, which has no server to ask. Text is never markup here.
-"use strict";
+// The search page of a static site, which has no server to ask: it makes what search.html does.
+import { answers, cohorts, inOrder, narrowings, orderOf } from "./answers.js";
+import { compare } from "./compare.js";
+import { counted, element, fill, open, pageOf, store, warningsOf } from "./store.js";
+import { matchesAny } from "./terms.js";
+import { digitsOf, understand } from "./words.js";
 
 const PAGE = 100;
-const asked = new URLSearchParams(location.search);
-const say = (text) => (document.getElementById("status").textContent = text);
-const load = async (path) => (await fetch(`../${path}`)).json();
-const squeezed = (text) => String(text).normalize("NFKC").toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "");
+const byId = (id) => document.getElementById(id);
+const link = (kind, { hex, title }) => element("a", { href: pageOf(kind, hex) }, title ?? `artifact ${hex.slice(0, 12)}`);
+const rank = (run) => (run.rank ? `${run.rank} of ${run.group.size}` : "not ranked");
 
-function element(tag, content, properties = {}) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...[content].flat());
-  return made;
-}
-
-const RELATIONS = {
-  "=": (a, b) => a === b, "!=": (a, b) => a !== b, "<": (a, b) => a < b,
-  "<=": (a, b) => a <= b, ">": (a, b) => a > b, ">=": (a, b) => a >= b,
-};
-
-// Each way that a filter compares: from the typed value to a test of a stored one.
-const pieces = (text) => ` ${(text.toLowerCase().match(/\d+|\p{L}+/gu) ?? []).join(" ")} `;
-const numbers = (text) => (text.match(/\d+/g) ?? []).map(Number);
-const COMPARED = {
-  text: (value, { spellings, ending }) => {
-    const wanted = Object.hasOwn(spellings, value) ? spellings[value] : value;
-    return (found) => found.startsWith(wanted) && new RegExp(`^(?:${ending})$`).test(found.slice(wanted.length));
-  },
-  squeezed: (value) => (found) => squeezed(found) === squeezed(value),
-  pieces: (value) => (found) => pieces(found).includes(pieces(value)),
-  shape: (value) => (found) => `${numbers(found)}` === `${numbers(value)}`,
-  version: (value) => (found) => numbers(value).every((part, n) => part === (numbers(found)[n] ?? 0)),
-};
-
-// A term as a test on the facets of one part.
-function test(term, index) {
-  const has = (field, holds) => (facets) => (facets[field] ?? []).some(holds);
-  const either = (...tests) => (facets) => tests.some((one) => one(facets));
-  const filter = (name, text) => has(name, COMPARED[index.filters[name].compared](text, index.filters[name]));
-  const [, axis, relation, number] = term.match(/^([a-z]\w*)(>=|<=|!=|[=<>])(-?\d+)$/) ?? [];
-  if (axis) {
-    const holds = (found) => RELATIONS[relation](found, Number(number));
-    return either(has(`axis ${axis}`, holds), has(`axis ${axis}_size`, holds));
-  }
-  const [, field, value] = term.replaceAll('"', "").match(/^([a-z]+):([^/:].*)$/) ?? [];
-  if (!field || term.startsWith('"')) {
-    const word = term.replace(/^"(.*)"$/, "$1");
-    const contains = (found) => found.toLowerCase().includes(word);
-    return either(has("word", contains), has("gpu", contains), filter("dtype", word));
-  }
-  const name = Object.hasOwn(index.otherNames, field) ? index.otherNames[field] : field;
-  if (Object.hasOwn(index.filters, name)) return filter(name, value);
-  throw new Error(`There is no filter "${field}" here. Try: ${Object.keys(index.filters).join(", ")}.`);
-}
-
-function search(index, query) {
-  const tests = (query.normalize("NFKC").toLowerCase().match(/(?:\w+:)?"[^"]+"|\S+/g) ?? []).map((term) => test(term, index));
-  const found = index.runs.filter((run) => tests.every((holds) => holds(run.own) || run.parts.some((key) => holds(index.parts[key] ?? {}))));
-  say(`${found.length.toLocaleString("en")} ${found.length === 1 ? "run" : "runs"}.`);
-  const operations = [...new Set(found.map((run) => run.operation))].filter((hex) => hex in index.operations);
-  document.getElementById("operations").append(...operations.slice(0, 8).map((hex) =>
-    element("li", element("a", index.operations[hex], { className: "button", href: `../operations/${hex}/` }))));
-  const more = document.getElementById("more");
-  const classes = ["", "wide", "number", "number", "wide"];
-  more.onclick = () => {
-    for (const { hex, cells } of found.splice(0, PAGE)) {
-      const link = element("a", cells[0], { href: `../runs/${hex}/` });
-      const contents = [[link, element("br", []), element("span", cells[1], { className: "muted" })], ...cells.slice(2)];
-      document.getElementById("runs").append(element("tr", contents.map((cell, n) => element("td", cell, { className: classes[n] }))));
-    }
-    more.hidden = !found.length;
-  };
-  more.onclick();
-}
-
-function* differing(path, values) {
-  if (new Set(values.map((value) => canonical(value ?? null))).size < 2) return;
-  const isNested = (value) => value && typeof value === "object" && (!Array.isArray(value) || typeof value[0] === "object");
-  if (!values.every((value) => value == null || isNested(value))) {
-    yield [path, values.map((value) => (value == null ? "–" : typeof value === "string" ? value : JSON.stringify(value)))];
-    return;
-  }
-  for (const key of [...new Set(values.flatMap((value) => Object.keys(value ?? {})))].sort()) {
-    yield* differing(`${path}.${key}`, values.map((value) => value?.[key]));
-  }
-}
-
-async function compare(index, query) {
-  const refs = query.toLowerCase().split(/[\s,]+/).filter(Boolean);
-  if (!refs.length) return;
-  if (refs.length < 2 || refs.length > 8) throw new Error("Give the digests of 2 to 8 runs.");
-  const rows = refs.map((ref) => {
-    const digits = ref.match(/[0-9a-f]{6,}/g)?.pop();
-    const found = index.runs.filter((run) => digits && run.hex.startsWith(digits));
-    if (found.length !== 1) throw new Error(`"${ref}" is not the digest of exactly one run.`);
-    return found[0];
-  });
-  const runs = await Promise.all(rows.map((row) => load(`runs/${row.hex}.json`)));
-  const differences = ["operation", "workload", "protocol", "environment"].flatMap((role) => {
-    const isWhole = runs.every((run) => run.parts[role]?.spec);
-    if (role === "operation" && !runs.every((run) => run.parts[role])) return [];
-    return [...differing(role, runs.map((run) => run.parts[role][isWhole ? "spec" : "digest"]))];
-  });
-  differences.push(...differing("metric", runs.map(({ primary: p }) => p && `${p.metric}:${p.statistic}:${p.unit}`)));
-  say(differences.length ? "Not comparable: they differ in these fields." : "Comparable: the same workload, protocol, environment and metric.");
-  const first = runs[0];
-  const ratio = (run) => {
-    if (differences.length || !run.rank || !first.rank || !(run.primary.value > 0 && first.primary.value > 0)) return "–";
-    const quotient = first.primary.value / run.primary.value;
-    return `${(run.primary.direction === "lower" ? quotient : 1 / quotient).toFixed(2)}×`;
-  };
-  const table = [
-    ["run", runs.map((run, n) => element("a", run.title, { href: `../runs/${rows[n].hex}/` }))],
-    ["value", rows.map((row) => row.cells[3])],
-    ["times better than the first", runs.map(ratio)],
-    ...differences,
+function code({ code: place, license = "no licence stated", install }) {
+  const button = place?.startsWith("https://")
+    ? element("a.button", { href: place, rel: "nofollow noreferrer" }, `Code at ${place.split("/")[2]}`)
+    : place && element("a.button", { href: `../artifacts/${place.slice(7)}.bin`, download: "" }, "Download the code");
+  return [
+    button ? element("p", button, " ", element("span.muted", license)) : !install && element("p.muted", "No code published"),
+    install?.map(({ about, command }) => [element("p.muted", `Install ${about}`), element("pre", command)]),
   ];
-  document.getElementById("comparison").append(...table.map(([label, cells]) =>
-    element("tr", [element("th", label, { scope: "row" }), ...cells.map((cell) => element("td", cell))])));
 }
 
-const input = document.querySelector("form input");
-input.value = asked.get(input.name) ?? "";
-load("search.json")
-  .then((index) => (input.name === "q" ? search : compare)(index, input.value))
-  .catch((error) => say(error.message));
+function card({ best, deployable, relative, wins, compared, isCut, tied, gaps }) {
+  const { operation, environment, title, aggregate, caveats = [] } = best.group;
+  const warnings = [
+    ...gaps.map(({ need, found }) => `Only the nearest: ${need.axis ?? need.field} is ${found}; you asked for ${need.relation.replace(/^=$/, "")}${need.value}.`),
+    ...(aggregate ? [`This is the ${aggregate}.`] : []),
+    ...caveats,
+  ];
+  const record = [
+    compared > 1 && `best on ${wins} of ${isCut ? "the first " : ""}${compared} matching workloads`,
+    tied && `tied here with ${counted(tied, "other")}`,
+  ];
+  return element("article",
+    element("h3", operation?.kind ? link(operation.kind, operation) : (operation?.title ?? title), relative && [" ", element("small", "related operation")]),
+    element("p.muted", environment.title),
+    warnings.map((warning) => element("p.warn", warning)),
+    element("p.big", best.shown),
+    element("p.winner", link("BenchmarkRun", best)),
+    element("p.muted", `${title} · rank ${rank(best)} · ${best.evidence}`),
+    best.flags.map((flag) => element(`p.${flag === "could_not_reproduce" ? "bad" : "muted"}.flag`, store.rules.flags[flag])),
+    element("p.flag", record.filter(Boolean).join("; ")),
+    code(best.by),
+    deployable && [element("p", "Best that can be deployed: ", link("BenchmarkRun", deployable), `, ${deployable.shown}`), code(deployable.by)],
+  );
+}
+
+function serving(found, shown) {
+  const list = (some) => element("ul.links", some.map(({ hex, title, hardware, runs }) => {
+    const best = !runs[0].leftOut && "value" in runs[0] && runs[0];
+    const count = `· ${best && runs.length > 1 ? "best of " : ""}${counted(runs.length, "matching run")}`;
+    return element("li",
+      link("Cohort", { hex, title: `${title} · ${hardware}` }),
+      element("div", best ? [element("strong", best.shown), ` ${best.title} `] : "No ranked run ", element("span.muted", count)));
+  }));
+  const more = found.slice(shown, PAGE);
+  return element("section", { id: "cohorts" },
+    element("h2", "Serving"),
+    list(found.slice(0, shown)),
+    more.length && element("details", element("summary", counted(more.length, "more cohort")), list(more)),
+    found.length > PAGE && element("p.muted", "Add words to reach the other cohorts."));
+}
+
+function refinements({ terms, runs }) {
+  const choice = (label, kept, term, properties) => {
+    const q = [...kept.map(({ text }) => text), term].join(" ");
+    return element("a.button", { href: `?${new URLSearchParams({ q })}`, ...properties }, label);
+  };
+  const unsorted = terms.filter((term) => term.field !== "sort"), fields = narrowings(runs);
+  return [
+    element("nav.choices", { ariaLabel: "Sort" }, element("span.muted", "Sort by"),
+      store.rules.filters.sort.choices.map((name) => choice(name, unsorted, `sort:${name}`, name === orderOf(terms) && { ariaCurrent: "true" }))),
+    orderOf(terms) === "value" && element("p.warn", "Values of different workloads or hardware are not comparable."),
+    fields.length && element("details", { id: "narrow" },
+      element("summary", `Narrow by ${fields.map(({ name }) => name).join(", ")}`),
+      fields.map(({ name, choices }) => element("p.choices", element("span.muted", name), choices.map(([value, term]) => choice(value, terms, term))))),
+  ];
+}
+
+function row(run) {
+  const { title, environment, aggregate } = run.group;
+  return element("tr",
+    element("td", element("input", { type: "checkbox", name: "runs", value: run.hex.slice(0, 12), ariaLabel: `Compare ${run.title}` })),
+    element("td", link("BenchmarkRun", run), element("div.muted", title), warningsOf(run), aggregate && element("div.warn", `The ${aggregate}`)),
+    element("td", environment.title),
+    element("td.number", run.leftOut && "value" in run ? element("s", run.shown) : run.shown),
+    element("td.number", rank(run)),
+    element("td", `${run.evidence} `, element("time.muted", run.at.slice(0, 10))));
+}
+
+function list(runs) {
+  document.querySelector("form.runs").hidden = !runs.length;
+  byId("more").onclick = () => {
+    fill(byId("runs"), runs.splice(0, PAGE).map(row));
+    byId("more").hidden = !runs.length;
+  };
+  byId("more").onclick();
+}
+
+function search(text) {
+  const query = understand(text), { terms, ignored, runs, objects } = query;
+  const best = answers(terms), served = cohorts(query.plain);
+  const unmet = runs.length || served.length ? [] : terms.filter((term) => !(objects.length && digitsOf(term)) && !matchesAny(term));
+  fill(byId("understood"), terms.length && "Understood as", terms.map((term) => [" ", element("code", term.text)]), ignored.length && ` · ignored: ${ignored.join(" ")}`);
+  byId("help").hidden = terms.length > 0 && !unmet.length;
+  fill(byId("found"),
+    objects.map((object) => element("p.named", element("span.kind", store.rules.kinds[object.kind].noun), " ", link(object.kind, object))),
+    best.length && [
+      element("h2", best[0].gaps.length ? "No exact match: the nearest workloads" : "The best for each operation"),
+      element("div.answers", { id: "operations" }, best.map(card)),
+    ],
+    served.length && serving(served, runs.length ? 3 : 12),
+    runs.length && element("h2", "Runs"),
+    runs.length > 1 && refinements(query));
+  list(inOrder(runs, terms));
+  return [
+    (runs.length || !(served.length || objects.length)) && `${counted(runs.length, "run")}.`,
+    served.length && `${counted(served.flatMap((cohort) => cohort.runs).length, "serving run")} in ${counted(served.length, "cohort")}.`,
+    ...unmet.map((term) => `No run matches ${term.text}.`),
+  ].filter(Boolean).join(" ");
+}
+
+const input = document.querySelector("form[role=search] input"), status = byId("status");
+input.value = new URLSearchParams(location.search).getAll(input.name).join(" ");
+const say = (text) => fill(Object.assign(status, { textContent: "" }), text);
+say("Loading the index…").ariaBusy = "true";
+try {
+  await open();
+  say(await (input.name === "q" ? search : compare)(input.value));
+} catch (error) {
+  say(error.message).classList.add("bad");
+}
+status.ariaBusy = "false";

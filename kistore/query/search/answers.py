@@ -1,0 +1,162 @@
+"""The best for each operation, which leads `search` and `resolve`. static/answers.js agrees."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+
+from kistore.cache.rows import GroupRow, RunRow
+from kistore.manifests import kinds
+from kistore.manifests.canonical import dig
+from kistore.query.search import deployment
+from kistore.query.search.language import Term
+from kistore.query.search.matches import Matches, Share, found_fields, scale_of
+from kistore.query.search.nearness import OF_WORKLOAD, distances, gaps
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import Standings
+from kistore.query.titles import group_title
+from kistore.results.search import Answer, Candidate, Recipe
+
+# Of one operation's workloads on one kind of hardware. Each has to be ranked.
+MOST_COMPARED = 200
+
+
+def passing(snapshot: Snapshot, terms: Sequence[Term]) -> Matches:
+    return Matches(snapshot, [*terms, Term("", "status", "passed")])
+
+
+def needs_in(terms: Sequence[Term]) -> list[Term]:
+    return [term for term in terms if term.field in OF_WORKLOAD]
+
+
+def answers(snapshot: Snapshot, terms: Sequence[Term], limit: int | None) -> list[Answer]:
+    """Those that meet the terms; if there are none, those of the nearest workloads."""
+    found = list(islice(_answers(passing(snapshot, terms), []), limit))
+    if found or not (needs := needs_in(terms)):
+        return found
+    rest = [term for term in terms if term not in needs]
+    return list(islice(_answers(passing(snapshot, rest), needs), limit))
+
+
+def _answers(matches: Matches, needs: Sequence[Term]) -> Iterator[Answer]:
+    closest = None
+    for remoteness, shares in groupby(matches.shares(), lambda share: share.remoteness):
+        contests = (groups for share in shares for groups in _contests(matches, share))
+        for groups in _nearest(matches, list(contests), needs) if needs else contests:
+            is_relative = closest not in (None, remoteness)
+            if answer := _answer(matches, groups, needs, is_relative):
+                closest = closest if is_relative else remoteness
+                yield answer
+
+
+def _contests(matches: Matches, share: Share) -> list[list[GroupRow]]:
+    """An operation's groups that hold a match, by hardware."""
+    snapshot, found = matches.snapshot, defaultdict(list)
+    numbers = (group for group, _, _ in snapshot.search_index.groups(share.runs))
+    for group in snapshot.tables.groups_among(numbers):
+        hardware = snapshot.title(group.environment, kinds.ENVIRONMENT)
+        found[group.operation or group.workload, hardware].append(group)
+    return list(found.values())
+
+
+def _nearest(
+    matches: Matches, contests: list[list[GroupRow]], needs: Sequence[Term]
+) -> list[list[GroupRow]]:
+    """Of each contest only the workloads that are nearest, and the nearest contest first."""
+    far = distances(matches.snapshot, [g.workload for groups in contests for g in groups], needs)
+    least = [(min(far[group.workload] for group in groups), groups) for groups in contests]
+    return [
+        [group for group in groups if far[group.workload] == distance]
+        for distance, groups in sorted(least, key=lambda one: one[0])
+    ]
+
+
+def kind_of(snapshot: Snapshot, group: GroupRow) -> str:
+    """Wins are counted among groups of the first kind: shapes before suites, and times first."""
+    return f"{snapshot.kind(group.workload) == kinds.SUITE:d} {scale_of(group)[0]}"
+
+
+def _answer(
+    matches: Matches, groups: list[GroupRow], needs: Sequence[Term], is_relative: bool
+) -> Answer | None:
+    snapshot, by_kind = matches.snapshot, defaultdict(list)
+    snapshot.stored.load([group.workload for group in groups])
+    for group in groups:
+        by_kind[kind_of(snapshot, group)].append(group)
+    for _, alike in sorted(by_kind.items()):
+        if leaders := list(filter(None, (_leaders(matches, g) for g in alike[:MOST_COMPARED]))):
+            break
+    else:
+        return None
+    ((winner, wins),) = Counter(name for tie in leaders for name in tie).most_common(1)
+    tie = next(tie for tie in leaders if winner in tie)
+    standings = matches.standings(tie[winner].grp)
+    group = standings.group
+    best, best_deployable = candidates(matches, tie[winner])
+    return Answer(
+        operation=group.operation,
+        title=answer_title(snapshot, group),
+        relative=is_relative,
+        wins=wins,
+        compared=len(leaders),
+        workloads=len(leaders) + len(alike[MOST_COMPARED:]),
+        tied=len(tie) - 1,
+        differences=[gap for _, gap in gaps(snapshot, group.workload, needs)],
+        caveats=standings.caveats,
+        best=best,
+        best_deployable=best_deployable,
+    )
+
+
+def answer_title(snapshot: Snapshot, group: GroupRow) -> str:
+    if group.operation:
+        return snapshot.title(group.operation, kinds.OPERATION)
+    return group_title(snapshot, group)
+
+
+def _leaders(matches: Matches, group: GroupRow) -> dict[str, RunRow]:
+    """By implementation, the matches that no other match outranks."""
+    found: dict[str, RunRow] = {}
+    ranks = matches.standings(group.id).ranks
+    for _, tie in islice(groupby(matches.ranked(group.id), lambda run: ranks[run.digest]), 1):
+        for run in tie:
+            found.setdefault(run.implementation, run)
+    return found
+
+
+def candidates(matches: Matches, run: RunRow) -> tuple[Candidate, Candidate | None]:
+    """A run; and if it cannot be deployed, the best match of its group that can."""
+    standings, spec = matches.standings(run.grp), matches.snapshot.spec
+    best = _candidate(standings, run)
+    installable = Matches(matches.snapshot, [Term("", "installable", True)]).runs & matches.runs
+    if best.deployable or not installable:
+        return best, None
+    usable = (
+        r for r in matches.ranked(run.grp) if not deployment.obstacles(spec(r.implementation))
+    )
+    return best, next((_candidate(standings, other) for other in usable), None)
+
+
+def _candidate(standings: Standings, run: RunRow) -> Candidate:
+    spec = standings.snapshot.spec(run.implementation)
+    reasons = deployment.obstacles(spec)
+    return Candidate(
+        **found_fields(standings, run),
+        deployable=not reasons,
+        reasons=reasons,
+        license=deployment.license_of(spec) if spec else None,
+        repository=dig(spec, "projectRevision", "repository"),
+        install=recipes_of(standings.snapshot, run.implementation),
+        code=deployment.code_of(standings.snapshot, run.implementation),
+    )
+
+
+def recipes_of(snapshot: Snapshot, implementation: str) -> list[Recipe]:
+    return [
+        Recipe(
+            variant["name"],
+            command,
+            variant.get("requirements", {}),
+            by_author=bool(deployment.authors_command(variant["install"])),
+        )
+        for variant, command in deployment.recipes(snapshot.spec(implementation) or {})
+    ]

@@ -1,0 +1,205 @@
+"""The runs that meet a query: their order, what is told of each, and why there may be none."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice, starmap
+from typing import NamedTuple
+
+from pyroaring import BitMap
+
+from kistore.batches import batched
+from kistore.cache.rows import GroupRow, RunRow
+from kistore.cache.search_index import WORD, SearchIndex
+from kistore.errors import suggestion
+from kistore.manifests import kinds
+from kistore.manifests.spellings import folded, squeezed
+from kistore.query.search.conditions import MODEL_NUMBER, known_values, meeting
+from kistore.query.search.filters import FILTERS, ORDERS
+from kistore.query.search.language import AXIS, Term
+from kistore.query.snapshot import Snapshot
+from kistore.query.standings import Standings
+from kistore.query.suites import aggregate_of
+from kistore.query.titles import contender_title, group_title, run_title
+from kistore.ranking.measurement import metric_from_key, sign_of
+from kistore.results.search import FoundFields, FoundRun
+from kistore.trust.evidence import LEVELS, is_stale
+
+# The terms that may name an operation, and the remoteness of one that they do not name.
+NAMING, UNNAMED = (WORD, "family"), 1_000_000
+
+_SIZE_OR_DTYPE = re.compile("[a-z]{0,4}[0-9]+")
+_LISTED, _GROUPS_KEPT, _READ_AT_ONCE = 8, 256, 1000
+
+
+class Share(NamedTuple):
+    """The matches of one operation, which is "" if unknown. `remoteness` is 0 for an exact one."""
+
+    operation: str
+    runs: BitMap
+    remoteness: int = 0
+
+
+class Matches:
+    """The runs that meet every term."""
+
+    def __init__(self, snapshot: Snapshot, terms: Sequence[Term]) -> None:
+        self.snapshot, self.terms, self._index = snapshot, terms, snapshot.search_index
+        self.runs = self._index.all
+        for term in terms:
+            self.runs = self.runs and self.runs & meeting(snapshot, self._index, term)
+        self.standings = lru_cache(_GROUPS_KEPT)(self._standings)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __contains__(self, run: RunRow) -> bool:
+        return self._index.position(run) in self.runs
+
+    def _standings(self, group: int) -> Standings:
+        return Standings(self.snapshot, self.snapshot.tables.group(group))
+
+    def shares(self) -> Iterator[Share]:
+        """The operation that the words name comes before its relatives; else as in `rank`."""
+        if any(term.field in NAMING for term in self.terms):
+            return iter(self._nearest_first)
+        return starmap(Share, self._index.by_operation(self.runs))
+
+    @cached_property
+    def _nearest_first(self) -> list[Share]:
+        words = [squeezed(term.value) for term in self.terms if term.field in NAMING]
+        shares = []
+        for batch in batched(self._index.by_operation(self.runs), _READ_AT_ONCE):
+            self.snapshot.label.load([operation for operation, _ in batch])
+            for operation, runs in batch:
+                title = operation and self.snapshot.title(operation, kinds.OPERATION)
+                shares.append(Share(operation, runs, remoteness(title, words)))
+        return sorted(shares, key=lambda share: share.remoteness)
+
+    def groups(self) -> Iterator[tuple[int, str]]:
+        """Each group with a match, in order, and its workload."""
+        for share in self.shares():
+            yield from ((group, workload) for group, workload, _ in self._index.groups(share.runs))
+
+    def ranked(self, group: int) -> Iterator[RunRow]:
+        """The group's matches that have a rank, best first."""
+        return (run for _, run in self.standings(group).ordered() if run in self)
+
+    def after(self, skip: int) -> Iterator[tuple[Standings, RunRow]]:
+        """All but the first `skip`, in order. Only the groups that are reached get ranked."""
+        if (order := order_of(self.terms)) != ORDERS[0]:
+            yield from ((self.standings(run.grp), run) for run in self._sorted(order)[skip:])
+            return
+        for share in self.shares():
+            if skip >= len(share.runs):
+                skip -= len(share.runs)
+                continue
+            for group, _, count in self._index.groups(share.runs):
+                if skip < count:
+                    standings = self.standings(group)
+                    found = (run for run in standings.listed() if run in self)
+                    yield from ((standings, run) for run in islice(found, skip, count))
+                skip = max(0, skip - count)
+
+    def _sorted(self, order: str) -> list[RunRow]:
+        runs = sorted(self._index.rows(self.runs), key=lambda run: run.digest)
+        if order != "value":
+            return sorted(runs, key=lambda run: run.moment, reverse=order == "newest")
+        groups = {g.id: g for g in self.snapshot.tables.groups_among({run.grp for run in runs})}
+        scales = {number: scale_of(group) for number, group in groups.items()}
+
+        def by_value(run: RunRow) -> tuple[bool, str, float]:
+            scale, sign = scales[run.grp]
+            if self.snapshot.evidence.run_exclusions(run):
+                return True, "", 0
+            return False, scale, sign * run.value
+
+        return sorted(runs, key=by_value)
+
+
+def order_of(terms: Sequence[Term]) -> str:
+    return next((str(term.value) for term in reversed(terms) if term.field == "sort"), ORDERS[0])
+
+
+def scale_of(group: GroupRow) -> tuple[str, int]:
+    """What the values that are sorted together share, times first, and the sign of their order."""
+    metric = metric_from_key(group.metric)
+    unit = metric.unit if metric else ""
+    return f"{unit != 'ns':d} {unit} {group.direction}", sign_of(group.direction)
+
+
+def core_of(title: str) -> str:
+    """An operation's name without its sizes and dtypes: rmsnorm, of rms_norm_h4096."""
+    words = re.findall(r"[^\W_]+", folded(title))
+    return "".join(word for word in words if not _SIZE_OR_DTYPE.fullmatch(word))
+
+
+def remoteness(title: str, words: Sequence[str]) -> int:
+    """How much of an operation's name the words leave over: 8 letters, of fused_add_rmsnorm."""
+    rest = core = core_of(title)
+    for word in words:
+        rest = rest.replace(word, "")
+    return UNNAMED if rest == core else len(rest)
+
+
+def found_run(standings: Standings, run: RunRow) -> FoundRun:
+    return FoundRun(**found_fields(standings, run))
+
+
+def found_fields(standings: Standings, run: RunRow) -> FoundFields:
+    snapshot, group = standings.snapshot, standings.group
+    metric = metric_from_key(group.metric)
+    return FoundFields(
+        digest=run.digest,
+        title=run_title(snapshot, group, run),
+        implementation=run.implementation,
+        implementation_title=contender_title(snapshot, run),
+        workload=group.workload,
+        workload_title=group_title(snapshot, group),
+        hardware=snapshot.title(group.environment, kinds.ENVIRONMENT),
+        comparison_key=group.key,
+        value=run.value,
+        unit=metric and metric.unit,
+        direction=group.direction,
+        rank=standings.ranks.get(run.digest),
+        group_size=len(standings.eligible),
+        evidence=LEVELS[snapshot.evidence.level(group, run)],
+        status=run.status,
+        excluded=snapshot.evidence.run_exclusions(run),
+        flags=snapshot.evidence.flags(group, run),
+        observed_at=run.observed,
+        stale=is_stale(run.observed),
+        aggregate=aggregate_of(snapshot, group.workload),
+    )
+
+
+def hints(snapshot: Snapshot, terms: Sequence[Term]) -> list[str]:
+    """The terms that match no run even on their own, with what the store has instead."""
+    return [
+        f"No run matches {term.text}{_instead(snapshot.search_index, term)}"
+        for term in terms
+        if not Matches(snapshot, [term])
+    ]
+
+
+def _instead(index: SearchIndex, term: Term) -> str:
+    if term.field == WORD and MODEL_NUMBER.fullmatch(term.value):
+        term = term._replace(field="gpu")
+    about = FILTERS.get(term.field)
+    # What is of the run itself, a shape or a commit has too many or too plain values to list.
+    is_listed = (
+        about and (about.of_spec or about.of_label) and term.field not in ("shape", "commit")
+    )
+    if not (is_listed or term.field == AXIS):
+        return "."
+    known = known_values(index, term)
+    if term.field == AXIS:
+        if known:
+            return f"; {term.axis} goes from {known[0]} to {known[-1]}."
+        names = [field.removeprefix("axis ") for field in index.fields("axis ")]
+        longer = [name for name in names if name.startswith(term.axis)]
+        return suggestion(term.axis, longer or names) or "; no workload has such an axis."
+    if not known:
+        return "."
+    listed = ", ".join(known[:_LISTED]) + (", …" if len(known) > _LISTED else ".")
+    return suggestion(term.text.partition(":")[2], known) or f"; the store has {listed}"
