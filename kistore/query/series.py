@@ -19,6 +19,7 @@ def series_from(implementation: str, spec: Json | None, owner: str | None) -> st
 
 def owner_from(spec: Json | None, label: Json) -> str | None:
     """An implementation's project, else its repository."""
-    project = project_of(label)
+    if project := project_of(label):
+        return project.casefold()
     repository: str | None = dig(spec, "projectRevision", "repository")
-    return project.casefold() if project else repository
+    return repository

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from kistore.manifests.canonical import dig, hex_of, json_digest
+from kistore.manifests.naming import abbreviated
 from kistore.query.records import project_digest, project_title
 from kistore.query.snapshot import Snapshot
 from kistore.query.timeline.benchmarks import Benchmark
@@ -35,16 +36,10 @@ class Chart(NamedTuple):
     project: str
     benchmark: Benchmark
     view: BenchmarkTrend
-    repository: str | None
+    commits_at: str | None
 
     def commit_url(self, revision: str) -> str | None:
-        """The commit at its host. Credentials never get into it."""
-        if not self.repository or not is_commit(revision):
-            return None
-        url = urlsplit(self.repository)
-        host, path = url.netloc.rpartition("@")[2], url.path.rstrip("/").removesuffix(".git")
-        route = "-/commit" if "gitlab" in host else "commits" if "bitbucket" in host else "commit"
-        return f"https://{host}{path}/{route}/{revision}"
+        return self.commits_at + revision if self.commits_at and is_commit(revision) else None
 
     def changes(self, steps: list[Step]) -> list["Change"]:
         dates = {point.revision: point.observed_at for point in self.view.points}
@@ -82,7 +77,7 @@ class Dashboard:
         self.name, self.address, self.benchmarks = name, address("Project", name), benchmarks
         views, self.caveats = trends_of(snapshot, benchmarks, None, THRESHOLD)
         self.charts = [
-            Chart(_chart_address(b), name, b, view, _repository(snapshot, b.newest))
+            Chart(_chart_address(b), name, b, view, _commits_at(snapshot, b.newest))
             for b, view in views.items()
             if view.points[1:] or view.failure
         ]
@@ -98,6 +93,10 @@ class Dashboard:
         """Those on the charts, newest first."""
         found = {point.revision for chart in self.charts for point in chart.view.points}
         return sorted(found, key=self._position.__getitem__, reverse=True)
+
+    @cached_property
+    def short_names(self) -> dict[str, str]:
+        return {revision: abbreviated(revision) for revision in self._position}
 
     @cached_property
     def news(self) -> list[Change]:
@@ -152,15 +151,21 @@ def _code_of(snapshot: Snapshot, reading: Reading) -> str:
     return stack or reading.implementation
 
 
-def _repository(snapshot: Snapshot, reading: Reading) -> str | None:
+def _commits_at(snapshot: Snapshot, reading: Reading) -> str | None:
+    """Where the code's host shows a commit, but for its id. Credentials never get into it."""
     code = _code_of(snapshot, reading)
     spec, project = snapshot.spec(code), project_digest(snapshot, code)
-    found: str | None = (
+    repository = (
         dig(spec, "projectRevision", "repository")
         or dig(spec, "project", "repository")
         or (project and dig(snapshot.spec(project), "repository"))
     )
-    return found
+    if not repository:
+        return None
+    url = urlsplit(repository)
+    host, path = url.netloc.rpartition("@")[2], url.path.rstrip("/").removesuffix(".git")
+    route = "-/commit" if "gitlab" in host else "commits" if "bitbucket" in host else "commit"
+    return f"https://{host}{path}/{route}/"
 
 
 class Dashboards:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import orjson
 
 from kistore.errors import KistoreError, NotFoundError
-from kistore.manifests.naming import abbreviated
 from kistore.query.timeline.benchmarks import Benchmark, Point, titles
 from kistore.query.timeline.diff import diff_among, value_at
 from kistore.results.timeline import Diff
@@ -54,7 +53,7 @@ def benchmark_page(request: PageRequest) -> bytes:
         plots=[trend_plot(view, first) for first in firsts],
         rows=[
             (
-                abbreviated(point.revision),
+                dashboard.short_names[point.revision],
                 chart.commit_url(point.revision),
                 point.observed_at[:10],
                 point.run.partition(":")[2],
@@ -134,5 +133,5 @@ def project_values(request: PageRequest) -> bytes:
         {"title": title, "page": pages.get(b), "direction": b.direction, "at": list(values(b))}
         for b, title in zip(benchmarks, titles(request.snapshot, benchmarks), strict=True)
     ]
-    names = [[str(revision), abbreviated(str(revision))] for revision in revisions]
+    names = [[name, dashboard.short_names[name]] for name in map(str, revisions)]
     return orjson.dumps({"revisions": names, "benchmarks": listed})
