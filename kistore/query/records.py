@@ -19,6 +19,7 @@ from kistore.query.attestations import (
     notices,
 )
 from kistore.query.claims import claim_view, runs_of
+from kistore.query.search.deployment import code_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings, primary_from
 from kistore.query.titles import group_title, run_title
@@ -144,6 +145,7 @@ def _common(snapshot: Snapshot, kind: str, digest: str) -> RecordFields:
     itself, label = part_of(snapshot, digest, kind), snapshot.label(digest)
     parts = parts_of(snapshot, kind, itself.spec) if itself.spec else {}
     implementation = parts.get("implementation") or parts.get("stack") or itself
+    is_kernel = implementation.kind == kinds.IMPLEMENTATION
     return {
         "digest": digest,
         "kind": kind,
@@ -162,6 +164,7 @@ def _common(snapshot: Snapshot, kind: str, digest: str) -> RecordFields:
         "artifacts": artifacts_of(snapshot, [itself, *parts.values()]),
         "attestations": attestations_of(snapshot, digest),
         "commit": snapshot.commit,
+        "code": code_of(snapshot, implementation.digest) if is_kernel else None,
     }
 
 

@@ -1,6 +1,6 @@
 """One object, with its references resolved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypedDict
 
 from kistore.manifests.canonical import Json
@@ -40,7 +40,10 @@ class Artifact:
 
 @dataclass(frozen=True)
 class RecordView:
-    """Any object. `manifest` is what is hashed; `commit` is the revision that was read."""
+    """Any object. `manifest` is what is hashed; `commit` is the revision that was read.
+
+    `code` is that of a run or an implementation: an address, or the digest of a stored file.
+    """
 
     digest: str
     kind: str
@@ -59,6 +62,7 @@ class RecordView:
     artifacts: list[Artifact]
     attestations: list[Attestation]
     commit: str | None
+    code: str | None = field(default=None, kw_only=True)
 
 
 class RecordFields(TypedDict):
@@ -81,6 +85,7 @@ class RecordFields(TypedDict):
     artifacts: list[Artifact]
     attestations: list[Attestation]
     commit: str | None
+    code: str | None
 
 
 @dataclass(frozen=True)

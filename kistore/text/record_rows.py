@@ -1,8 +1,9 @@
 """What the store knows of a record beyond its spec, as labelled rows."""
 
 from kistore.manifests import kinds
-from kistore.manifests.canonical import Json, dig, short
+from kistore.manifests.canonical import PREFIX, Json, dig, short
 from kistore.manifests.naming import axes_text
+from kistore.query.search.deployment import authors_command, recipes
 from kistore.results.records import (
     Artifact,
     AttestationView,
@@ -11,7 +12,9 @@ from kistore.results.records import (
     RunView,
     ServingRunView,
 )
+from kistore.results.search import Recipe
 from kistore.results.trust import Attestation
+from kistore.text.findings import about_recipe
 from kistore.text.quantities import against, headline, quantity
 from kistore.text.spec_rows import Row
 from kistore.text.words import why_left_out
@@ -67,6 +70,9 @@ def identity_rows(view: RecordView) -> list[Row]:
             named = [revision[f] for f in ("repository", "version", "commit") if f in revision]
             rows.append(_project(view))
             rows.append(Row("revision", " ".join(named) or "not stated"))
+            rows += _code_rows(view, part.spec) if part.spec else []
+    if view.kind == kinds.IMPLEMENTATION:
+        rows += _code_rows(view, spec)
     if view.project and "implementation" not in view.parts:
         rows.append(_project(view))
     if isinstance(view, RunView):
@@ -92,6 +98,19 @@ def _part(role: str, part: Part) -> Row:
     digits = short(part.digest)
     shown = part.title if digits in part.title else f"{part.title} ({digits})"
     return Row(role, shown, (part.kind, part.digest))
+
+
+def _code_rows(view: RecordView, implementation: Json) -> list[Row]:
+    rows = []
+    for variant, command in recipes(implementation):
+        by_author = bool(authors_command(variant["install"]))
+        recipe = Recipe(variant["name"], command, variant.get("requirements", {}), by_author)
+        rows += [Row("install", about_recipe(recipe)), Row("command", command)]
+    if view.code is None:
+        return rows or [Row("code", "no code published")]
+    if view.code.startswith(PREFIX):
+        return [Row("code", f"kistore cat {short(view.code)}", (kinds.ARTIFACT, view.code)), *rows]
+    return [Row("code", view.code), *rows]
 
 
 def _project(view: RecordView) -> Row:

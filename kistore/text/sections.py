@@ -130,8 +130,13 @@ def _own_sections(view: RecordView) -> list[Section]:
     if view.kind in (kinds.WORKLOAD, kinds.SUITE):
         return [Section("Workload", workload_rows(Part(view.digest, view.kind, "", "", spec)))]
     if not isinstance(view, ServingRunView):
-        in_identity = {part.digest for part in view.parts.values()}
-        rows = [row for row in flattened(spec) if row.value not in in_identity]
+        # Identity has these already: a part with its link, and a command with whose it is.
+        parts = {part.digest for part in view.parts.values()}
+        rows = [
+            row
+            for row in flattened(spec)
+            if row.value not in parts and not row.label.endswith(" install command")
+        ]
         return [Section("Specification", rows + note_rows(view))]
     rest = {k: v for k, v in spec.items() if k != "measurements" and not k.endswith("Digest")}
     return [

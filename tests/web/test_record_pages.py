@@ -101,6 +101,27 @@ def test_a_claim_leads_to_every_run_on_both_sides(store, tmp_path):
         assert f"../../runs/{run[7:]}/" in links and run[7:19] in shown
 
 
+def test_a_run_shows_its_code_and_whose_command_installs_it(store, tmp_path):
+    def installed_by(**install):
+        return {"buildVariants": [{"name": "cuda", "install": install}]}
+
+    public = {"projectRevision": {"repository": "https://github.com/a/k", "commit": "c" * 40}}
+    theirs = add(store, implementation=public | installed_by(kind="source", command="sh get.sh"))
+    ours = add(store, implementation=installed_by(kind="pip", package="k"))
+    secret = add(store, implementation={"projectRevision": {"version": "1"}, "buildVariants": []})
+    page_of = built(store, tmp_path / "site")
+    assert f"https://github.com/a/k/tree/{'c' * 40}" in page_of(theirs).links
+    for words_of in (lambda run: page_of(run).text, lambda run: cli(store, "show", run).words):
+        for record in (theirs, store.show(theirs).parts["implementation"].digest):
+            assert re.findall("written by its author|sh get.sh", words_of(record))[:2] == [
+                "written by its author",
+                "sh get.sh",
+            ]
+        assert "pip install k" in words_of(ours) and "its author" not in words_of(ours)
+        assert "no code published" in words_of(secret)
+        assert "no code published" not in words_of(theirs)
+
+
 def test_a_served_short_digest_leads_to_its_page(varied):
     view = varied.show(RUN)
     key, operation = view.comparison_key[7:], view.parts["operation"].digest[7:]
