@@ -10,8 +10,10 @@ from kistore.query import refs
 from kistore.query.caveats import group_caveats
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import group_title
-from kistore.ranking.measurement import metric_from_key
+from kistore.ranking.measurement import NO_METRIC, metric_from_key
 from kistore.results.groups import GroupFields
+
+_READ_AHEAD = 2000
 
 
 def groups_of(
@@ -31,6 +33,35 @@ def groups_of(
         return tables.count_groups_of(kind, digest), tables.groups_of(kind, digest, limit)
     numbers = {group.id for target in targets for group in tables.groups_of(*target[:2])}
     return len(numbers), tables.groups_among(numbers)[:limit]
+
+
+def ranked_groups_of(
+    snapshot: Snapshot, targets: Sequence[refs.Target], limit: int | None = None
+) -> tuple[int, list[GroupRow]]:
+    """As `groups_of`, but runs that measured nothing lead to their rivals' groups, if any.
+
+    The count is exact unless thousands of groups lie beyond the limit.
+    """
+    total, groups = groups_of(snapshot, targets, limit and 2 * limit + _READ_AHEAD)
+    found = dict.fromkeys(
+        shown for group in groups for shown in rival_groups(snapshot, group) or [group]
+    )
+    return total - len(groups) + len(found), list(found)[:limit]
+
+
+def rival_groups(snapshot: Snapshot, group: GroupRow) -> list[GroupRow]:
+    """For the group of runs that measured nothing, those of the runs that did."""
+    return groups_beside(snapshot, group) if group.metric == NO_METRIC else []
+
+
+def groups_beside(snapshot: Snapshot, group: GroupRow) -> list[GroupRow]:
+    """Those that differ from it only in their metric."""
+    return [
+        other
+        for other in snapshot.tables.groups_of(kinds.WORKLOAD, group.workload)
+        if (other.protocol, other.environment) == (group.protocol, group.environment)
+        and other.id != group.id
+    ]
 
 
 def group_targets(snapshot: Snapshot, ref: str | None) -> list[refs.Target]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from kistore.cache.rows import RunRow
 from kistore.errors import UsageError
 from kistore.query.attestations import explanation
-from kistore.query.groups import group_fields, group_targets, groups_of
+from kistore.query.groups import group_fields, group_targets, ranked_groups_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.query.titles import contender_title
@@ -54,14 +54,14 @@ def _ranking(
 ) -> tuple[Ranking, Iterator[Group]]:
     """The ranking without its groups, and those one at a time."""
     targets = group_targets(snapshot, ref)
-    total, groups = groups_of(snapshot, targets, limit)
+    total, groups = ranked_groups_of(snapshot, targets, limit)
     focus = {target.digest for target in targets}
     return Ranking(total, []), (group_view(Standings(snapshot, g), limit, focus) for g in groups)
 
 
 def ranking_page(snapshot: Snapshot, ref: str | None, groups: slice, runs: slice) -> Ranking:
     """Just these groups, and these runs of each."""
-    total, rows = groups_of(snapshot, group_targets(snapshot, ref), groups.stop)
+    total, rows = ranked_groups_of(snapshot, group_targets(snapshot, ref), groups.stop)
     views = (group_view(Standings(snapshot, row), runs.stop) for row in rows[groups])
     return Ranking(total, [replace(g, runs=g.runs[runs], excluded=g.excluded[runs]) for g in views])
 
@@ -83,13 +83,13 @@ def group_view(
         focused = [run for run in ranked if run.digest in focus or run.implementation in focus]
         extra = {standings.baseline, standings.best_of(focused)} - {run for _, run in shown}
         shown += sorted((standings.ranks[run.digest], run) for run in extra if run)
-    excluded = standings.excluded[:limit]
-    excluded += [run for run in standings.excluded[len(excluded) :] if run.digest in focus]
+    excluded = standings.left_out[:limit]
+    excluded += [run for run in standings.left_out[len(excluded) :] if run.digest in focus]
     head = group_fields(standings.snapshot, standings.group)
     return Group(
         **head,
         size=len(standings.eligible),
-        excluded_count=len(standings.excluded),
+        excluded_count=len(standings.left_out),
         source_native=standings.is_source_native,
         runs=[describe(standings, rank, run) for rank, run in shown],
         excluded=[

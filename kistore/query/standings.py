@@ -6,9 +6,10 @@ from functools import cached_property
 from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests.labels import role_of
 from kistore.query.caveats import group_caveats, partial_rank
+from kistore.query.groups import groups_beside
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title, run_title
-from kistore.ranking.measurement import Measured, metric_from_key, sign_of, speedup
+from kistore.ranking.measurement import NO_METRIC, Measured, metric_from_key, sign_of, speedup
 from kistore.ranking.ranks import in_shown_order, ties
 from kistore.results.groups import Placing, Primary, Rival
 
@@ -29,6 +30,36 @@ class Standings:
     @cached_property
     def ranks(self) -> dict[str, int]:
         return {run.digest: rank for rank, tie in enumerate(self.ties, 1) for run in tie}
+
+    @cached_property
+    def left_out(self) -> list[RunRow]:
+        """`excluded`, and the rivals that measured nothing, which are in a group of their own."""
+        beside = groups_beside(self.snapshot, self.group)
+        unmeasured = (
+            run
+            for group in beside
+            if group.metric == NO_METRIC
+            for run in self.snapshot.tables.runs_in(group.id)
+        )
+        return [*self.excluded, *sorted(unmeasured, key=lambda run: run.digest)]
+
+    @cached_property
+    def bests(self) -> dict[str, RunRow]:
+        """Each ranked implementation's best run, from the best down."""
+        sign, found = sign_of(self.direction), dict[str, RunRow]()
+        for run in sorted(self.eligible, key=lambda run: (sign * run.value, run.digest)):
+            found.setdefault(run.implementation, run)
+        return found
+
+    @cached_property
+    def winners(self) -> list[RunRow]:
+        """Those of `bests` that have rank 1."""
+        return [run for run in self.bests.values() if self.ranks[run.digest] == 1]
+
+    def is_tied(self, run: RunRow) -> bool:
+        """With a run of another implementation."""
+        tie = self.ties[self.ranks[run.digest] - 1]
+        return any(other.implementation != run.implementation for other in tie)
 
     @property
     def is_source_native(self) -> bool:

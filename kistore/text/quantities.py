@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from kistore.manifests.units import NANOSECONDS_IN, unit_of
+from kistore.text.words import why_left_out
 
 if TYPE_CHECKING:
     from kistore.results.groups import Placing, Primary, Rival
@@ -64,6 +67,18 @@ def told_apart(values: Iterable[float | None], unit: str | None) -> dict[float |
             extra[value] += 1
             texts[value] = quantity(value, unit, extra[value])
     return dict([(None, "–"), *texts.items()])
+
+
+def tick_labels(values: Sequence[float], unit: str | None) -> list[str]:
+    """For rising marks on an axis: no trailing zeros, and digits enough for the gaps between."""
+    gaps = (max(abs(a), abs(b)) / (b - a) for a, b in pairwise(values) if b > a)
+    digits = min(15, 2 + math.ceil(math.log10(max([10, *gaps]))))
+    largest = max(values, key=abs, default=0)
+    return [
+        f"{float(f'{value / step:.{digits}g}'):,.15g} {name}".strip()
+        for value in values
+        for step, name in [scale_of(value or largest, unit or "")]
+    ]
 
 
 def found_values(runs: Iterable[FoundRun]) -> dict[str, str]:
@@ -137,7 +152,7 @@ def rank_among(rank: int | None, size: int) -> str:
 
 
 def place(rank: int | None, size: int, excluded: list[str]) -> str:
-    return f"rank {rank} of {size}" if rank else f"not ranked: {', '.join(excluded)}"
+    return f"rank {rank} of {size}" if rank else f"not ranked: {why_left_out(excluded)}"
 
 
 def standing_lines(run: Placing | RunView, rivals: Iterable[float] = ()) -> list[str]:

@@ -24,6 +24,10 @@ _REASONS = {
     "STATUS_COMPILE_ERROR": "did not compile",
     "STATUS_RUNTIME_ERROR": "crashed",
     "STATUS_TIMEOUT": "timed out",
+    "STATUS_RESOURCE_EXCEEDED": "ran out of memory or another resource",
+    "STATUS_INVALID_REFERENCE": "its reference was invalid",
+    "STATUS_POLICY_VIOLATION": "broke the benchmark's rules",
+    "STATUS_SUSPECTED_REWARD_HACK": "suspected of gaming the benchmark",
     "MISSING_PRIMARY_METRIC": "measured nothing",
     "TIME_NOT_POSITIVE": "its time is zero or less",
     "CONSTRAINT_UNSATISFIED": "its {} is outside the limit",
@@ -57,6 +61,12 @@ def markdown(text: str) -> str:
 
 def flagged(text: str, flags: Iterable[str]) -> str:
     return text + "".join(FLAGS[flag][0] for flag in flags)
+
+
+def shared_flags(raised: Sequence[Sequence[str]]) -> list[str]:
+    """Those that each of several runs has, and that can be said once. A dispute never is."""
+    shared = (flag for flag in FLAGS if raised[1:] and all(flag in flags for flags in raised))
+    return [flag for flag in shared if flag != "could_not_reproduce"]
 
 
 def markdown_row(cells: Iterable[str]) -> str:

@@ -1,40 +1,62 @@
 """Where things go in a chart, in percent of its area, so that its text keeps its size."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 import cbor2
 
+from kistore.manifests import kinds
 from kistore.manifests.instants import to_datetime
-from kistore.results.history import History
-from kistore.results.serving import Cohort
-from kistore.text.quantities import quantity
+from kistore.results.history import History, HistoryRun
+from kistore.results.serving import Cohort, CohortRun
+from kistore.text.quantities import tick_labels, told_apart
+from kistore.text.words import counted
+from kistore.web.addresses import address
 
-_MOST_DOTS = 600
+MOST_DOTS = 600
 _BINS = 32
-_COLOURS = 6  # c0 to c5 in styles/charts.css
 _MARGIN, _WIDTH = 4, 92
 
 
+class Style(NamedTuple):
+    """A class of styles/charts.css, and a shape of templates/charts.html."""
+
+    colour: str
+    shape: int = 0
+
+
+PLAIN, STRESSED = Style("other"), Style("c0")
+
+
 class Dot(NamedTuple):
+    """`address` is its run's page, `whisker` the path of its interval, and `nudge` the pixels by
+    which it stands aside for others at the same spot."""
+
     x: float
     y: float
-    colour: int | None
+    style: Style
     title: str
+    address: str
+    is_hollow: bool = False
+    whisker: str = ""
+    nudge: tuple[float, float] = (0, 0)
 
 
 class Plot(NamedTuple):
-    """`lines` are SVG paths with their colours, and `bars` are (x, width, height)."""
+    """`lines` are SVG paths with their colours, and `bars` are (x, width, height). A plot with
+    `rows` has a labelled row for each, in place of `y_ticks`."""
 
     caption: str
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     dots: Sequence[Dot] = ()
-    lines: Sequence[tuple[int, str]] = ()
+    lines: Sequence[tuple[str, str]] = ()
     bars: Sequence[tuple[float, float, float]] = ()
-    legend: Sequence[str] = ()
+    legend: Sequence[tuple[Style, str]] = ()
+    rows: Sequence[tuple[float, str]] = ()
+    heading: str = ""
 
 
 class Scale:
@@ -54,6 +76,17 @@ class Scale:
         return round(100 - share if self._upward else share, 2)
 
     def ticks(self, label: Callable[[float], str], most: int = 4) -> list[tuple[float, str]]:
+        labelled = {label(value): value for value in self._round_values(most)}
+        return [(self(value), text) for text, value in labelled.items()]
+
+    def ticks_in(self, unit: str | None, most: int = 4) -> list[tuple[float, str]]:
+        """Each label has digits enough to differ from the next."""
+        values = self._round_values(most)
+        return self.ticks(
+            dict(zip(values, tick_labels(values, unit), strict=True)).__getitem__, most
+        )
+
+    def _round_values(self, most: int) -> list[float]:
         low, high = self._ends
         found = [low, high]
         if self.is_log and high > 4 * low:
@@ -65,75 +98,40 @@ class Scale:
             step = next(s * power for s in (1, 2, 5, 10, 20) if s * power >= rough)
             rounded = [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
             found = rounded if len(rounded) > 1 else found
-        spaced = found[:: math.ceil(len(found) / most) or 1]
-        return [(self(value), text) for text, value in {label(v): v for v in spaced}.items()]
+        return found[:: math.ceil(len(found) / most) or 1]
 
 
-def history_plot(history: History) -> Plot | None:
-    runs = [(run, run.value) for run in history.runs if not run.excluded and run.value is not None]
-    if len({run.observed_at for run, _ in runs}) < 2:
+def history_plot(history: History, titles: Mapping[str, str]) -> Plot | None:
+    """`titles` are by implementation."""
+    values = {r.digest: r.value for r in history.runs if not r.excluded and r.value is not None}
+    runs = [run for run in history.runs if run.digest in values]
+    when = {run.digest: to_datetime(run.observed_at).timestamp() for run in runs}
+    if len(set(when.values())) < 2:
         return None
-    when = {run.digest: to_datetime(run.observed_at).timestamp() for run, _ in runs}
-    x, y = Scale(list(when.values())), Scale([v for _, v in runs], log=True, upward=True)
-    steps = " ".join(f"H{x(when[r.digest])} V{y(r.value)}" for r in history.records)
-    first = history.records[0]
-    shown = [(run, value, None) for run, value in runs[:: len(runs) // _MOST_DOTS + 1]]
+    x, y = Scale(list(when.values())), Scale(list(values.values()), log=True, upward=True)
+    texts = told_apart(values.values(), history.unit)
+
+    def dot(run: HistoryRun, style: Style) -> Dot:
+        title = f"{titles[run.implementation]}: {texts[run.value]}, {run.observed_at[:10]}"
+        place = x(when[run.digest]), y(values[run.digest])
+        return Dot(*place, style, title, address(kinds.RUN, run.digest))
+
+    records = [dot(run, STRESSED) for run in history.records]
+    is_record = {run.digest for run in history.records}
+    others = [run for run in runs if run.digest not in is_record]
+    shown = others[:: len(others) // MOST_DOTS + 1]
+    grey = "the other runs" if shown == others else f"{len(shown):,} of the {len(others):,} others"
+    steps = " ".join(f"H{record.x} V{record.y}" for record in records)
     ends = min(when.values()), max(when.values())
-    style = "%Y-%m-%d" if ends[1] - ends[0] > 86_400 else "%Y-%m-%d %H:%M"
+    span = ends[1] - ends[0]
+    style = "%Y-%m-%d" if span > 86_400 else "%Y-%m-%d %H:%M" if span > 60 else "%H:%M:%S"
     return Plot(
-        f"The record over time; {history.direction} is better. Grey dots are the other runs.",
+        f"The record over time{' (log scale)' if y.is_log else ''}; {history.direction} is better."
+        + (f" Grey dots are {grey}." if others else ""),
         [(x(end), datetime.fromtimestamp(end, UTC).strftime(style)) for end in ends],
-        y.ticks(lambda value: quantity(value, history.unit)),
-        [
-            Dot(
-                x(when[run.digest]),
-                y(value),
-                colour,
-                f"{run.title}: {quantity(value, history.unit)}",
-            )
-            for run, value, colour in (*shown, *((r, r.value, 0) for r in history.records))
-        ],
-        [(0, f"M{x(when[first.digest])} {y(first.value)} {steps} H100")],
-    )
-
-
-class Point(NamedTuple):
-    series: str
-    axes: dict[str, int]
-    value: float
-
-
-def scaling_plot(points: list[Point], titles: dict[str, str], unit: str, about: str) -> Plot | None:
-    """Against the axis that varies most. A line joins only workloads that agree on the others."""
-    names = sorted(set.intersection(*(set(point.axes) for point in points))) if points else []
-    axis = max(names, key=lambda name: len({point.axes[name] for point in points}), default="")
-    if not axis or len({point.axes[axis] for point in points}) < 2:
-        return None
-    x = Scale([point.axes[axis] for point in points], log=True)
-    y = Scale([point.value for point in points], log=True, upward=True)
-    colours = {series: number for number, series in enumerate(list(titles)[:_COLOURS])}
-    paths: dict[tuple[int, str], list[str]] = {}
-    dots = []
-    for series, axes, value in sorted(points, key=lambda point: point.axes[axis]):
-        title = f"{titles[series]}, {axis}={axes[axis]}: {quantity(value, unit)}"
-        dots.append(dot := Dot(x(axes[axis]), y(value), colours.get(series), title))
-        if dot.colour is not None:
-            others = repr(sorted(item for item in axes.items() if item[0] != axis))
-            paths.setdefault((dot.colour, others), []).append(f"{dot.x} {dot.y}")
-    scales = "log scales" if x.is_log and y.is_log else "log scale" if y.is_log else "linear"
-    return Plot(
-        f"{about}, against {axis} ({scales}).",
-        x.ticks(_count),
-        y.ticks(lambda value: quantity(value, unit)),
-        dots[:: len(dots) // _MOST_DOTS + 1],
-        [(colour, f"M{' L'.join(stops)}") for (colour, _), stops in paths.items()],
-        legend=[titles[series] for series in colours],
-    )
-
-
-def _count(value: float) -> str:
-    return (
-        f"{value:,g}" if abs(value) < 1e6 else f"{value:.3g}".replace("e+0", "e").replace("e+", "e")
+        y.ticks_in(history.unit),
+        [*(dot(run, PLAIN) for run in shown), *records],
+        [(STRESSED.colour, f"M{records[0].x} {records[0].y} {steps} H100")],
     )
 
 
@@ -155,7 +153,7 @@ def samples_plot(data: bytes) -> Plot | None:
     most = max(counts)
     return Plot(
         f"The {len(values):,} raw samples" + (" (log scale)." if x.is_log else "."),
-        x.ticks(lambda value: quantity(value, unit[:40])),
+        x.ticks_in(unit[:40]),
         [(100, "0"), (_MARGIN, f"{most:,}")],
         bars=[
             (_MARGIN + n * width, width * 0.9, (100 - _MARGIN) * count / most)
@@ -174,21 +172,27 @@ def frontier_plot(cohort: Cohort) -> Plot | None:
         return None
     x = Scale([run.values[across.name] for run in runs])
     y = Scale([run.values[up.name] for run in runs], upward=True)
-    dots = [
-        Dot(
+    texts = {m.name: told_apart((run.values[m.name] for run in runs), m.unit) for m in (across, up)}
+
+    def dot(run: CohortRun) -> Dot:
+        values = ", ".join(f"{name} {text[run.values[name]]}" for name, text in texts.items())
+        return Dot(
             x(run.values[across.name]),
             y(run.values[up.name]),
-            0 if run.on_frontier else None,
-            run.title,
+            STRESSED if run.on_frontier else PLAIN,
+            f"{run.title}: {values}",
+            address(kinds.SERVING_RUN, run.digest),
         )
-        for run in runs
-    ]
-    edge = " L".join(f"{dot.x} {dot.y}" for dot in sorted(dot for dot in dots if dot.colour == 0))
+
+    dots = [dot(run) for run in sorted(runs, key=lambda run: run.on_frontier)]
+    edge = " L".join(f"{dot.x} {dot.y}" for dot in sorted(d for d in dots if d.style == STRESSED))
+    lacking = len(cohort.runs) - len(runs)
     return Plot(
         f"{up.name} ({up.direction} is better) against {across.name} ({across.direction} is "
-        "better). Coloured runs are on the Pareto frontier.",
-        x.ticks(lambda value: quantity(value, across.unit), 3),
-        y.ticks(lambda value: quantity(value, up.unit)),
+        "better). Coloured runs are on the Pareto frontier."
+        + (f" Not drawn, for want of either: {counted(lacking, 'run')}." if lacking else ""),
+        x.ticks_in(across.unit, 3),
+        y.ticks_in(up.unit),
         dots,
-        [(0, f"M{edge}")] if edge and len(cohort.metrics) == 2 else [],
+        [(STRESSED.colour, f"M{edge}")] if edge and len(cohort.metrics) == 2 else [],
     )

@@ -1,28 +1,45 @@
 """The pages of runs that are comparable: a group's ranking, and a cohort's frontier."""
 
+from dataclasses import replace
+
 from kistore.manifests.canonical import PREFIX
 from kistore.manifests.kinds import noun
+from kistore.query.groups import rival_groups
 from kistore.query.history import history_of
 from kistore.query.rankings import group_view
 from kistore.query.serving.cohorts import cohort
+from kistore.query.titles import contender_titles, measure_of, suite_note
 from kistore.text.quantities import told_apart
+from kistore.text.words import shared_flags
 from kistore.web import charts
+from kistore.web.addresses import group_address
 from kistore.web.pages.request import PAGE_SIZE, PageRequest
+from kistore.web.site_data import Link
 
 
 def group_page(request: PageRequest, digits: str) -> bytes:
     row = request.snapshot.tables.group_named(PREFIX + digits)
     standings = request.site.standings(row.id)
-    window, pager = request.window(max(len(standings.eligible), len(standings.excluded)))
+    window, pager = request.window(max(len(standings.eligible), len(standings.left_out)))
+    titles = contender_titles(request.snapshot, [*standings.eligible, *standings.left_out])
     group, history = group_view(standings, window.stop), history_of(request.snapshot, row)
+    runs = group.runs[window]
     return request.render(
         "group.html",
         group=group,
-        runs=group.runs[window],
-        excluded=group.excluded[window],
-        widest=max((abs(run.high or run.value) for run in group.runs[window]), default=0) or 1,
+        suite=suite_note(request.snapshot, row),
+        titles=titles,
+        runs=runs,
+        tie_sizes=[len(tie) for tie in standings.ties],
+        shared_flags=shared_flags([run.flags for run in runs]),
+        excluded=[replace(run, title=titles[run.implementation]) for run in group.excluded[window]],
+        rivals=[
+            Link(group_address(request.snapshot, other), measure_of(other))
+            for other in rival_groups(request.snapshot, row)
+        ],
+        widest=max((abs(run.high or run.value) for run in runs), default=0) or 1,
         records=history.records[-PAGE_SIZE:],
-        plot=charts.history_plot(history),
+        plot=charts.history_plot(history, titles),
         parts=[
             request.site.link(digest, noun(kind))
             for digest in (row.operation, row.workload, row.protocol, row.environment)

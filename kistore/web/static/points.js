@@ -1,0 +1,50 @@
+// Says what the point nearest the pointer is. Without this, a point is a link with a tooltip.
+const REACH = 28;
+const tip = Object.assign(document.createElement("a"), { className: "point-tip" });
+let chosen = null;
+
+function nearest(plot, event) {
+  let [best, least] = [null, REACH];
+  for (const mark of plot.querySelectorAll("a > .mark > path")) {
+    const box = mark.getBoundingClientRect();
+    const distance = Math.hypot(box.x + box.width / 2 - event.clientX, box.y + box.height / 2 - event.clientY);
+    if (distance <= least) [best, least] = [mark.closest("a"), distance];
+  }
+  return best;
+}
+
+function choose(point) {
+  if (point === chosen) return;
+  chosen?.classList.remove("chosen");
+  chosen = point;
+  if (!point) return tip.remove();
+  point.classList.add("chosen");
+  tip.href = point.getAttribute("href");
+  tip.textContent = point.getAttribute("aria-label");
+  const plot = point.closest(".plot");
+  plot.append(tip);
+  const [area, box] = [plot, point.querySelector("path")].map((part) => part.getBoundingClientRect());
+  const left = Math.min(box.x - area.x - tip.offsetWidth / 2, area.width - tip.offsetWidth);
+  tip.style.left = `${Math.max(0, left)}px`;
+  tip.style.top = `${box.y - area.y - tip.offsetHeight - 10}px`;
+}
+
+for (const plot of document.querySelectorAll(".plot:has(a > .mark)")) {
+  // The browser's own tooltip would cover ours.
+  for (const title of plot.querySelectorAll("a > title")) {
+    title.parentNode.setAttribute("aria-label", title.textContent);
+    title.remove();
+  }
+  let pointer = "mouse";
+  plot.addEventListener("pointerdown", (event) => (pointer = event.pointerType));
+  plot.addEventListener("pointermove", (event) => event.pointerType === "mouse" && choose(nearest(plot, event)));
+  plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && choose(null));
+  plot.addEventListener("click", (event) => {
+    if (event.target === tip || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    // A finger cannot hover, so its first tap only asks.
+    const point = nearest(plot, event);
+    if (point && (point === chosen || pointer === "mouse")) location.assign(point.getAttribute("href"));
+    else choose(point);
+  });
+}
