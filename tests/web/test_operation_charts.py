@@ -1,0 +1,286 @@
+"""Operation and group pages, read as a browser gets them, against what `rank` says."""
+
+import random
+import re
+from html import unescape
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+from urllib.request import urlopen
+
+import pytest
+
+from kistore.manifests.canonical import hex_of
+from kistore.text.quantities import tick_labels
+from kistore.text.words import why_left_out
+from tests.support import add, bundle, cli, digest_in, manifest
+from tests.web.conftest import served
+
+NANOSECONDS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
+POINT = re.compile(
+    r'runs/(\w+)/" tabindex="-1"><title>(.*?)</title><svg class="mark (\w+)( hollow)?" '
+    r'x="(.*?)%" y="(.*?)%"><path d="(.*?)"'
+)
+KEY = re.compile(r'class="key"><svg class="mark (\w+)".*?<path d="(.*?)"/></svg>(.*?)</span>')
+
+
+class Point(NamedTuple):
+    run: str
+    title: str
+    style: tuple[str, str]
+    is_filled: bool
+    x: float
+    y: float
+
+
+class Chart:
+    def __init__(self, html):
+        self.words = words(html)
+        self.points = [
+            Point(run, unescape(title), (colour, shape), not hollow, float(x), float(y))
+            for run, title, colour, hollow, x, y, shape in POINT.findall(html)
+        ]
+        self.legend = {(colour, shape): name for colour, shape, name in KEY.findall(html)}
+        self.lines = [
+            (colour, [tuple(map(float, stop.split())) for stop in path.split(" L")])
+            for colour, path in re.findall(r'<path class="(\w+)" d="M(.*?)"', html)
+        ]
+        self.is_in_rows = "in-rows" in html
+        tick = r'<text x="([\d.]+)%"' if self.is_in_rows else r'<text x="-8" y="(.*?)%"'
+        self.ticks = [(float(at), text) for at, text in re.findall(f"{tick}.*?>(.*?)<", html)]
+
+
+def words(html):
+    return " ".join(unescape(re.sub("<.*?>", " ", html)).split())
+
+
+def page_of(store, folder, digest):
+    store.site("site")
+    return Path("site", folder, hex_of(digest), "index.html").read_text()
+
+
+def operation_page(store):
+    return page_of(store, "operations", store.rank().groups[0].operation)
+
+
+def charts_in(html):
+    return [Chart(figure) for figure in re.findall("<figure>.*?</figure>", html, re.DOTALL)]
+
+
+def add_table(store, header, rows):
+    lines = [f"name,date,{header}", *(f"op,2026-08-01,{','.join(map(str, row))}" for row in rows)]
+    Path("table.csv").write_text("\n".join(lines))
+    store.add("table.csv")
+
+
+def nanoseconds(text):
+    number, unit = text.split()[:2]
+    return float(number.replace(",", "")) * NANOSECONDS[unit.rstrip(",")]
+
+
+def random_runs(chance):
+    """Sweeps, grids or scattered shapes, with revisions, reruns, ties, gaps and failures."""
+    grid = list(product((1, 8, 64), (128, 512, 2048, 8192)))
+    shapes = chance.choice([grid, grid[:4], chance.sample(grid, 5)])
+    kernels = [f"k{n}" for n in range(chance.choice([2, 4, 13]))]
+    revisions = {kernel: "abcde"[: chance.choice([1, 1, 2, 5])] for kernel in kernels}
+    for gpu, (batch, n), kernel in product(("H100", "A100"), shapes, kernels):
+        for _ in range(chance.choice([0, 1, 1, 2])):
+            value = n * chance.choice([10, 10.001, 11, chance.uniform(9, 30)])
+            width = value * chance.choice([0, 0.01, 0.1])
+            document = bundle(
+                value,
+                kernel,
+                interval=(value - width, value + width) if width else None,
+                size=n,
+                gpu=gpu,
+                commit=chance.choice(revisions[kernel]) * 40,
+                status="incorrect_numerical" if chance.random() < 0.1 else "passed",
+            )
+            document["operation"]["spec"]["axes"]["b"] = {"role": "variable", "type": "integer"}
+            document["workload"]["spec"]["axes"]["b"] = batch
+            yield document
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_point_label_and_legend_entry_agrees_with_the_ranking(store, seed):
+    documents = list(random_runs(random.Random(seed)))
+    store.add(documents)
+    made = {hex_of(digest_in(document)): document for document in documents}
+    groups = store.rank().groups
+    ranked = {hex_of(run.digest): (group, run) for group in groups for run in group.runs}
+    charts, styles = charts_in(operation_page(store)), {}
+    for chart in charts:
+        assert len({ranked[point.run][0].environment for point in chart.points}) == 1
+        assert set(chart.legend) == {point.style for point in chart.points}
+        places = [(at, nanoseconds(text)) for at, text in chart.ticks]
+        assert len({value for _, value in places}) == len(places)
+        for point in chart.points:
+            (group, run), document = ranked[point.run], made[point.run]
+            name, axes, value, rank = re.fullmatch(
+                r"(.*) at (.*): (.*), rank (\d+) of .*", point.title
+            ).groups()
+            kernel, _, revision = name.partition(" @ ")
+            assert kernel == run.title
+            assert revision in document["implementation"]["spec"]["projectRevision"]["commit"]
+            for axis, size in re.findall(r"(\w+)=(\d+)", axes):
+                assert document["workload"]["spec"]["axes"][axis] == int(size)
+            assert nanoseconds(value) == pytest.approx(run.value, rel=0.006)
+            assert (int(rank), point.is_filled) == (run.rank, run.rank == 1)
+            rivals = {other.implementation for other in group.runs if other.rank == run.rank}
+            assert ("tied" in point.title) == (len(rivals) > 1)
+            entry = chart.legend[point.style]
+            is_series = entry == f"{kernel}, at its best revision"
+            assert entry == name or is_series or entry.endswith("others, never best")
+            assert run.rank > 1 or point.style[0] != "other"
+            assert styles.setdefault(run.implementation, point.style) == point.style
+            own = (
+                other.value
+                for other in group.runs
+                if other.implementation == run.implementation
+                or (is_series and other.title == kernel)
+            )
+            assert run.value == min(own)
+            places.append((point.x if chart.is_in_rows else point.y, run.value))
+        # Points and ticks lie on one scale.
+        ordered = [at for at, _ in sorted(places, key=lambda place: place[1])]
+        assert ordered == sorted(ordered, reverse=not chart.is_in_rows)
+        for colour, stops in chart.lines:
+            spots = {(p.x, p.y) for p in chart.points if p.style[0] == colour}
+            assert set(stops) <= spots
+            assert [x for x, _ in stops] == sorted({x for x, _ in stops})
+        if chart.lines:
+            assert len({made[p.run]["workload"]["spec"]["axes"]["b"] for p in chart.points}) == 1
+    drawn = [ranked[point.run] for chart in charts for point in chart.points]
+    assert {(group.comparison_key, run.title, run.rank == 1) for group, run in drawn} >= {
+        (group.comparison_key, run.title, True) for group, run in ranked.values() if run.rank == 1
+    }
+    assert {(group.comparison_key, run.title) for group, run in drawn} == {
+        (group.comparison_key, run.title) for group, run in ranked.values()
+    }
+
+
+def test_a_seed_is_no_axis_and_scattered_shapes_are_not_joined(store):
+    shapes = [(64, 7168, 1), (64, 512, 2), (96, 256, 3), (1024, 1536, 4), (6144, 4608, 5)]
+    rows = [(*shape, who, 5 + shape[2], "us", "MI300X") for shape in shapes for who in "ab"]
+    add_table(store, "m,n,seed,provider,value,unit,hardware", rows)
+    (chart,) = charts_in(operation_page(store))
+    assert (chart.is_in_rows, chart.lines, len(chart.points)) == (True, [], 10)
+
+
+def test_axes_that_rise_together_make_one_line(store):
+    rows = [(n, n, 2 * n, 99 - n, "a", n, "us", "H100") for n in (8, 16, 32)]
+    add_table(store, "m,n,k,seed,provider,value,unit,hardware", rows)
+    (chart,) = charts_in(operation_page(store))
+    assert "against k (with m, n)" in chart.words
+    assert [len(stops) for _, stops in chart.lines] == [3]
+
+
+def test_many_winners_are_all_named_and_none_is_grey(store):
+    rows = [(n, f"k{k}", 1 if k == n else 2, "us", "H100") for n in range(45) for k in (n, 99)]
+    add_table(store, "n,provider,value,unit,hardware", rows)
+    (chart,) = charts_in(operation_page(store))
+    assert {point.style[0] == "other" for point in chart.points if point.is_filled} == {False}
+    assert "5 others, each best somewhere" in chart.legend.values()
+
+
+def test_points_that_do_not_fit_are_counted(store):
+    rows = [(n, f"k{k}", n + k, "us", "H100") for n in range(1, 31) for k in range(22)]
+    add_table(store, "n,provider,value,unit,hardware", rows)
+    with served(store) as url:
+        with urlopen(f"{url}operations/{hex_of(store.rank().groups[0].operation)}/") as answer:
+            (chart,) = charts_in(answer.read().decode())
+    assert len(chart.points) == 600
+    assert "Not drawn: 60 grey points" in chart.words
+
+
+def test_a_suites_mean_is_kept_apart_from_single_shapes(store):
+    suite = {
+        "cases": [{"externalId": str(n), "axes": {"n": n}} for n in (8, 16)],
+        "correctness": {"comparator": "allclose"},
+        "aggregation": {"metric": "latency", "statistic": "geomean"},
+    }
+    mean = bundle(50) | {"workload": manifest("WorkloadSuite", suite)}
+    store.add([bundle(10, size=8), bundle(20, size=16), mean])
+    html = operation_page(store)
+    assert [len(chart.points) for chart in charts_in(html)] == [2, 1]
+    assert "fast at geomean over a suite of 2 cases: 50.0 ns" in words(html)
+    key = store.show(digest_in(mean)).comparison_key
+    assert "geomean over a suite of 2 cases, and not one shape's" in page_of(store, "groups", key)
+
+
+def test_a_run_that_is_left_out_is_never_the_best(store):
+    wrong = add(store, 1, "cheater", status="incorrect_numerical")
+    parts = store.show(wrong).parts
+    for role in ("operation", "implementation", "workload", "protocol", "environment"):
+        html = page_of(store, f"{role}s", parts[role].digest)
+        assert "Left out: cheater (gave wrong values)" in words(html)
+        assert "1.00 ns" not in html
+
+
+def test_ties_and_close_values_in_the_table(store):
+    store.add([bundle(v, k, interval=(10_400, 10_600)) for v, k in ((10_510, "a"), (10_540, "b"))])
+    assert "a 10.51 µs b 10.54 µs 2 tied" in words(operation_page(store))
+    group = words(page_of(store, "groups", store.rank().groups[0].comparison_key))
+    assert group.count("1 tied") == 2
+
+
+def test_a_crashed_run_is_left_out_beside_its_rivals(store):
+    good = add(store, 5, "good")
+    crashed = add(store, kernel="broken", status="runtime_error", timing=None)
+    alone = add(store, kernel="broken", status="runtime_error", timing=None, gpu="A100")
+    for ref in (good, crashed):
+        (group,) = store.rank(ref).groups
+        assert [run.digest for run in (*group.runs, *group.excluded)] == [good, crashed]
+    ranking = store.rank()
+    assert ranking.total == len(ranking.groups) == 2
+    assert {run.digest for group in ranking.groups for run in group.excluded} == {crashed, alone}
+    assert "broken: crashed, measured nothing" in cli(store, "rank", good).words
+    html = page_of(store, "groups", group.comparison_key)
+    assert "Left out broken crashed, measured nothing" in words(html)
+    own = page_of(store, "groups", store.show(crashed).comparison_key or crashed)
+    assert f"groups/{hex_of(group.comparison_key)}/" in own
+
+
+def test_a_groups_rows_name_their_revisions(store):
+    store.add([bundle(5, commit="a" * 40), bundle(6, commit="b" * 40)])
+    text = words(page_of(store, "groups", store.rank().groups[0].comparison_key))
+    assert "1 fast @ aaaaaaa" in text and "2 fast @ bbbbbbb" in text
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([10_510_000, 10_520_000], ["10.51 ms", "10.52 ms"]),
+        ([0, 1500, 3000], ["0 µs", "1.5 µs", "3 µs"]),
+        ([1e9, 1e9 + 1], ["1 s", "1.000000001 s"]),
+    ],
+)
+def test_ticks_are_exact(values, labels):
+    assert tick_labels(values, "ns") == labels
+
+
+def test_reasons_in_words():
+    reasons = ["STATUS_TIMEOUT", "RETRACTED", "STATUS_INVALID", "METRIC_NOT_REPORTED:ttft_ms"]
+    assert why_left_out(reasons) == "timed out, retracted, invalid, does not report ttft_ms"
+
+
+def test_on_a_phone_a_tap_says_what_a_point_is_and_runs_can_be_ticked(browser, store):
+    store.add([bundle(n * v, k, size=n) for n in (8, 16) for v, k in ((1, "a"), (3, "b"))])
+    group = store.rank().groups[0]
+    with (
+        served(store) as url,
+        browser.new_context(has_touch=True, viewport={"width": 375, "height": 800}) as phone,
+    ):
+        page = phone.new_page()
+        page.goto(f"{url}operations/{hex_of(group.operation)}/")
+        assert page.locator("td").get_by_text("NVIDIA H100").first.is_visible()
+        page.locator(f".plot a[href*='{hex_of(group.runs[0].digest)}'] path").tap()
+        page.get_by_text("a at n=8: 8.00 ns, rank 1 of 2").tap()
+        page.wait_for_url(f"**/runs/{hex_of(group.runs[0].digest)}/")
+        page.goto(f"{url}groups/{hex_of(group.comparison_key)}/")
+        assert page.get_by_text("reported").first.is_visible()
+        for box in page.get_by_role("checkbox").all():
+            box.check()
+        page.get_by_role("button", name="Compare ticked runs").click()
+        page.wait_for_url(re.compile(r"/compare/\?runs=\w+&runs=\w+$"))
