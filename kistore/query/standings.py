@@ -62,6 +62,11 @@ class Standings:
         return any(other.implementation != run.implementation for other in tie)
 
     @property
+    def unit(self) -> str | None:
+        metric = metric_from_key(self.group.metric)
+        return metric and metric.unit
+
+    @property
     def is_source_native(self) -> bool:
         return any(run.source for run in self.eligible)
 

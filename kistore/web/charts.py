@@ -44,6 +44,12 @@ class Dot(NamedTuple):
     nudge: tuple[float, float] = (0, 0)
 
 
+class Row(NamedTuple):
+    y: float
+    label: str
+    verdict: str
+
+
 class Plot(NamedTuple):
     """`lines` are SVG paths with their colours, and `bars` are (x, width, height). A plot with
     `rows` has a labelled row for each, in place of `y_ticks`."""
@@ -55,7 +61,7 @@ class Plot(NamedTuple):
     lines: Sequence[tuple[str, str]] = ()
     bars: Sequence[tuple[float, float, float]] = ()
     legend: Sequence[tuple[Style, str]] = ()
-    rows: Sequence[tuple[float, str]] = ()
+    rows: Sequence[Row] = ()
     heading: str = ""
 
 

@@ -6,26 +6,31 @@ from typing import NamedTuple
 
 from kistore.cache.rows import RunRow
 from kistore.manifests import kinds
-from kistore.manifests.naming import axes_text
 from kistore.query.standings import Standings
 from kistore.query.titles import suite_note, unique
-from kistore.ranking.measurement import metric_from_key
 from kistore.text.quantities import spread, told_apart
-from kistore.text.words import counted
+from kistore.text.words import counted, some_of
 from kistore.web.addresses import address
-from kistore.web.charts import MOST_DOTS, PLAIN, Dot, Plot, Scale, Style
+from kistore.web.charts import MOST_DOTS, PLAIN, Dot, Plot, Row, Scale, Style
 from kistore.web.contenders import OTHER_WINNER, Contender, Contenders
-from kistore.web.sweeps import Sweep, sweeps_in, widest_axis
+from kistore.web.sweeps import Sweep, sweeps_in, widest_axis, workload_labels
 
-_FEW_ROWS, _MOST_ROWS = 24, 60
+_FEW_ROWS, _MOST_ROWS, _MOST_LISTED, _MOST_SIZES = 24, 60, 3, 12
 # In percent: what one label of an axis takes, and how near two dots may be before one hides.
 _LABEL_WIDTH, _DOT_WIDTH = 19, 2.5
 _NUDGE, _WIDEST_NUDGE = 7, 14
+_SCALES = {
+    (True, True): "log scales",
+    (True, False): "a log scale across and a linear one up",
+    (False, True): "a linear scale across and a log one up",
+    (False, False): "linear scales",
+}
 
 
 class _Point(NamedTuple):
     contender: Contender
     run: RunRow
+    value: str
     title: str
     is_winner: bool
 
@@ -36,32 +41,37 @@ class OperationCharts:
     def __init__(self, groups: Sequence[Standings], contenders: Contenders) -> None:
         self._snapshot, self._contenders = groups[0].snapshot, contenders
         self._groups = {group.group.workload: group for group in groups}
-        self._specs = {digest: self._snapshot.spec(digest) or {} for digest in self._groups}
-        self._labels = unique(self._workload_labels())
-        metric = metric_from_key(groups[0].group.metric)
-        self._unit = metric and metric.unit
+        specs = {digest: self._snapshot.spec(digest) or {} for digest in self._groups}
+        self._shapes = {digest: spec for digest, spec in specs.items() if "axes" in spec}
+        self._sweeps = sweeps_in(self._shapes)
+        by_axes = workload_labels(self._shapes)
+        self._labels = unique(
+            {
+                digest: by_axes.get(digest)
+                or suite_note(self._snapshot, standings.group)
+                or self._snapshot.title(digest, kinds.WORKLOAD)
+                for digest, standings in self._groups.items()
+            }
+        )
+        self._unit = groups[0].unit
 
-    def _workload_labels(self) -> dict[str, str]:
-        """By the axes that differ, if any do."""
-        axes = [spec.get("axes", {}) for spec in self._specs.values()]
-        varying = {name for own in axes for name in own if own[name] != axes[0].get(name)}
-        varying |= {name for own in axes for name in axes[0] if name not in own}
-        return {
-            digest: suite_note(self._snapshot, self._groups[digest].group)
-            or axes_text({name: value for name, value in own.items() if name in varying})
-            or axes_text(own)
-            or self._snapshot.title(digest, kinds.WORKLOAD)
-            for digest, own in zip(self._specs, axes, strict=True)
-        }
+    def where(self, workloads: list[str]) -> str | None:
+        """These workloads in a few words, if they are few or are one stretch of a sweep."""
+        for sweep in self._sweeps if workloads[2:] else ():
+            order = list(sweep.places)
+            start = next((n for n, digest in enumerate(order) if digest in workloads), 0)
+            if set(stretch := order[start : start + len(workloads)]) == set(workloads):
+                return f"from {self._labels[stretch[0]]} to {self._labels[stretch[-1]]}"
+        if len(workloads) > _MOST_LISTED:
+            return None
+        return "; ".join(self._labels[digest] for digest in workloads)
 
     def plots(self) -> Iterator[Plot]:
         """Lines where workloads form sweeps. The rest get a row each, or unjoined dots if many."""
-        shapes = {digest: spec for digest, spec in self._specs.items() if "axes" in spec}
-        sweeps = sweeps_in(shapes)
-        for sweep in sweeps:
+        for sweep in self._sweeps:
             yield self._along(sweep, is_joined=True)
-        drawn = {digest for sweep in sweeps for digest in sweep.places}
-        scattered = {digest: spec for digest, spec in shapes.items() if digest not in drawn}
+        drawn = {digest for sweep in self._sweeps for digest in sweep.places}
+        scattered = {digest: spec for digest, spec in self._shapes.items() if digest not in drawn}
         if len(scattered) > _FEW_ROWS and (axis := widest_axis(scattered)):
             drawn.update(scattered)
             yield self._along(axis, is_joined=False)
@@ -71,14 +81,13 @@ class OperationCharts:
     def _along(self, sweep: Sweep, *, is_joined: bool) -> Plot:
         points, notes = self._points(list(sweep.places))
         x, y = Scale(list(sweep.places.values()), log=True), _scale(points, upward=True)
-        dots, stops = [], defaultdict(list)
+        dots, stops = list[Dot](), defaultdict(list)
         for workload, place in sweep.places.items():
             dots += _dots(points[workload], y, x(place), lambda along, across: (across, along))
             for point in points[workload]:
                 stops[point.contender].append(f"{x(place)} {y(point.run.value)}")
         lines = [(who.style.colour, f"M{' L'.join(path)}") for who, path in stops.items()]
-        scales = "log scales" if x.is_log and y.is_log else "log scale" if y.is_log else ""
-        scales = scales or ("log scale across" if x.is_log else "linear scales")
+        scales = _SCALES[x.is_log, y.is_log]
         if not is_joined:
             notes.insert(0, "The workloads differ in other ways too, so no line joins them.")
         return Plot(
@@ -94,7 +103,7 @@ class OperationCharts:
     def _in_rows(self, workloads: list[str]) -> Plot:
         points, notes = self._points(workloads[:_MOST_ROWS])
         x = _scale(points, upward=False)
-        heights = {w: round(100 * (n + 0.68) / len(points), 2) for n, w in enumerate(points)}
+        heights = {w: round(100 * (n + 1) / len(points), 2) for n, w in enumerate(points)}
         dots = [
             dot
             for workload, height in heights.items()
@@ -105,12 +114,17 @@ class OperationCharts:
         scale = "log" if x.is_log else "linear"
         return Plot(
             " ".join([f"Best runs at each workload, on a {scale} scale.", *notes]),
-            x.ticks_in(self._unit),
+            x.ticks_in(self._unit, 3),
             [],
             sorted(dots, key=_depth),
             legend=self._legend(points),
-            rows=[(height, self._labels[workload]) for workload, height in heights.items()],
+            rows=[Row(y, self._labels[w], self._verdict(points[w])) for w, y in heights.items()],
         )
+
+    def _verdict(self, points: list[_Point]) -> str:
+        titles = self._contenders.titles
+        winners = [f"{titles[p.run.implementation]} ({p.value})" for p in points if p.is_winner]
+        return ("tied: " if winners[1:] else "") + some_of(winners[:2], len(winners))
 
     def _points(self, workloads: list[str]) -> tuple[dict[str, list[_Point]], list[str]]:
         """By workload, with a note of any that there is no room for. Only grey ones are cut."""
@@ -138,7 +152,7 @@ class OperationCharts:
             facts += ["disputed"] if self._snapshot.evidence.doubters(run) else []
             name = self._contenders.titles[run.implementation]
             title = f"{name} at {self._labels[workload]}: {', '.join(facts)}"
-            yield _Point(who, run, title, rank == 1)
+            yield _Point(who, run, texts[run.value], title, rank == 1)
 
     def _legend(self, points: dict[str, list[_Point]]) -> list[tuple[Style, str]]:
         present = {point.contender for some in points.values() for point in some}
@@ -178,7 +192,7 @@ def _dots(
             crowds.append([point])
     for crowd in crowds:
         step = min(_NUDGE, _WIDEST_NUDGE / max(1, len(crowd) - 1))
-        for number, (who, run, title, is_winner) in enumerate(crowd):
+        for number, (who, run, _, title, is_winner) in enumerate(crowd):
             ends = ["{} {}".format(*as_xy(scale(end), across)) for end in _interval(run)]
             yield Dot(
                 *as_xy(scale(run.value), across),
@@ -197,10 +211,12 @@ def _depth(dot: Dot) -> tuple[bool, bool]:
 
 
 def _ticks_at(scale: Scale, places: list[int]) -> list[tuple[float, str]]:
-    """At sizes that were measured, as many as fit a phone."""
+    """At sizes that were measured, as many as fit a phone; at round ones if those are many."""
+    if len(places) > _MOST_SIZES:
+        return scale.ticks(lambda size: f"{size:,.0f}")
     kept = [places[-1]]
     for place in reversed(places[:-1]):
-        width = _LABEL_WIDTH * max(1, len(f"{kept[-1]:,}") / 5)
+        width = _LABEL_WIDTH * (1 if kept[-1] < 100_000 else 2)
         if scale(kept[-1]) - scale(place) >= width:
             kept.append(place)
     return [(scale(place), f"{place:,}") for place in reversed(kept)]

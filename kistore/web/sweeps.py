@@ -49,6 +49,22 @@ def widest_axis(specs: Mapping[str, Json]) -> Sweep | None:
     return Sweep(bundle, _column(specs, bundle[0])) if bundle else None
 
 
+def workload_labels(specs: Mapping[str, Json]) -> dict[str, str]:
+    """By the axes in which they differ; by a seed or the like only if nothing else will do."""
+    every = [spec["axes"] for spec in specs.values()]
+    names = {name for axes in every for name in axes}
+    varying = {name for name in names if len({axes.get(name) for axes in every}) > 1} or names
+
+    def by(kept: set[str]) -> dict[str, str]:
+        return {
+            digest: axes_text({name: n for name, n in spec["axes"].items() if name in kept})
+            for digest, spec in specs.items()
+        }
+
+    labels = by({name for name in varying if not _INCIDENTAL.fullmatch(name)})
+    return labels if len(set(labels.values())) == len(labels) else by(varying)
+
+
 def _column(specs: Mapping[str, Json], axis: str) -> dict[str, int]:
     return {digest: spec["axes"][axis] for digest, spec in specs.items()}
 

@@ -46,7 +46,7 @@ class Chart:
             for colour, path in re.findall(r'<path class="(\w+)" d="M(.*?)"', html)
         ]
         self.is_in_rows = "in-rows" in html
-        tick = r'<text x="([\d.]+)%"' if self.is_in_rows else r'<text x="-8" y="(.*?)%"'
+        tick = r'<text x="([\d.]+)%" y="0%"' if self.is_in_rows else r'<text x="-8" y="(.*?)%"'
         self.ticks = [(float(at), text) for at, text in re.findall(f"{tick}.*?>(.*?)<", html)]
 
 
@@ -86,8 +86,8 @@ def random_runs(chance):
     revisions = {kernel: "abcde"[: chance.choice([1, 1, 2, 5])] for kernel in kernels}
     for gpu, (batch, n), kernel in product(("H100", "A100"), shapes, kernels):
         for _ in range(chance.choice([0, 1, 1, 2])):
-            value = n * chance.choice([10, 10.001, 11, chance.uniform(9, 30)])
-            width = value * chance.choice([0, 0.01, 0.1])
+            value = n * chance.choice([1000, 1001, 1100, chance.randrange(900, 3000)])
+            width = value * chance.choice([0, 1, 10]) // 100
             document = bundle(
                 value,
                 kernel,
@@ -176,6 +176,19 @@ def test_axes_that_rise_together_make_one_line(store):
     assert [len(stops) for _, stops in chart.lines] == [3]
 
 
+def test_the_page_leads_with_who_is_best_where(store):
+    times = {"small": (1, 5, 9, 9, 9, 9), "large": (2, 3, 4, 5, 6, 7)}
+    rows = [(2**n, who, t, "us", "H100", "ok") for who in times for n, t in enumerate(times[who])]
+    rows.append((64, "large", 1, "us", "H100", "failed"))
+    add_table(store, "n,provider,value,unit,hardware,status", rows)
+    text = words(operation_page(store))
+    assert (
+        "large best at 5 of 7 workloads: from n=2 to n=32 small best at 1 of 7 workloads: n=1 "
+        in text
+    )
+    assert "Left out, and not drawn: large at n=64 (crashed" in text
+
+
 def test_many_winners_are_all_named_and_none_is_grey(store):
     rows = [(n, f"k{k}", 1 if k == n else 2, "us", "H100") for n in range(45) for k in (n, 99)]
     add_table(store, "n,provider,value,unit,hardware", rows)
@@ -187,9 +200,9 @@ def test_many_winners_are_all_named_and_none_is_grey(store):
 def test_points_that_do_not_fit_are_counted(store):
     rows = [(n, f"k{k}", n + k, "us", "H100") for n in range(1, 31) for k in range(22)]
     add_table(store, "n,provider,value,unit,hardware", rows)
-    with served(store) as url:
-        with urlopen(f"{url}operations/{hex_of(store.rank().groups[0].operation)}/") as answer:
-            (chart,) = charts_in(answer.read().decode())
+    operation = hex_of(store.rank().groups[0].operation)
+    with served(store) as url, urlopen(f"{url}operations/{operation}/") as answer:
+        (chart,) = charts_in(answer.read().decode())
     assert len(chart.points) == 600
     assert "Not drawn: 60 grey points" in chart.words
 
@@ -220,7 +233,7 @@ def test_a_run_that_is_left_out_is_never_the_best(store):
 
 def test_ties_and_close_values_in_the_table(store):
     store.add([bundle(v, k, interval=(10_400, 10_600)) for v, k in ((10_510, "a"), (10_540, "b"))])
-    assert "a 10.51 µs b 10.54 µs 2 tied" in words(operation_page(store))
+    assert "a 10.51 µs b 10.54 µs tied" in words(operation_page(store))
     group = words(page_of(store, "groups", store.rank().groups[0].comparison_key))
     assert group.count("1 tied") == 2
 
