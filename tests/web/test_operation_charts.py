@@ -18,10 +18,10 @@ from tests.web.conftest import served
 
 NANOSECONDS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
 POINT = re.compile(
-    r'runs/(\w+)/" tabindex="-1"><title>(.*?)</title><svg class="mark (\w+)( hollow)?" '
+    r'runs/(\w+)/" tabindex="-1"><title>(.*?)</title><svg class="symbol (\w+)( hollow)?" '
     r'x="(.*?)%" y="(.*?)%"><path d="(.*?)"'
 )
-KEY = re.compile(r'class="key"><svg class="mark (\w+)".*?<path d="(.*?)"/></svg>(.*?)</span>')
+KEY = re.compile(r'class="key"><svg class="symbol (\w+)".*?<path d="(.*?)"/></svg>(.*?)</span>')
 
 
 class Point(NamedTuple):

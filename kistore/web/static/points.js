@@ -5,10 +5,10 @@ let chosen = null;
 
 function nearest(plot, event) {
   let [best, least] = [null, REACH];
-  for (const mark of plot.querySelectorAll("a > .mark > path")) {
-    const box = mark.getBoundingClientRect();
+  for (const symbol of plot.querySelectorAll("a > .symbol > path")) {
+    const box = symbol.getBoundingClientRect();
     const distance = Math.hypot(box.x + box.width / 2 - event.clientX, box.y + box.height / 2 - event.clientY);
-    if (distance <= least) [best, least] = [mark.closest("a"), distance];
+    if (distance <= least) [best, least] = [symbol.closest("a"), distance];
   }
   return best;
 }
@@ -29,7 +29,7 @@ function choose(point) {
   tip.style.top = `${box.y - area.y - tip.offsetHeight - 10}px`;
 }
 
-for (const plot of document.querySelectorAll(".plot:has(a > .mark)")) {
+for (const plot of document.querySelectorAll(".plot:has(a > .symbol)")) {
   // The browser's own tooltip would cover ours.
   for (const title of plot.querySelectorAll("a > title")) {
     title.parentNode.setAttribute("aria-label", title.textContent);
