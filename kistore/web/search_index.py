@@ -5,7 +5,6 @@ It has an entry for every run, so it is made in pieces and never held whole.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 
 import orjson
 
@@ -40,6 +39,7 @@ from kistore.query.standings import Standings
 from kistore.query.suites import aggregate_of
 from kistore.query.titles import contender_title, group_title
 from kistore.ranking.measurement import metric_from_key
+from kistore.results.serving import Cohort
 from kistore.text.findings import about_recipe
 from kistore.text.quantities import quantity_if_any, told_apart
 from kistore.text.words import FLAGS, why_left_out
@@ -133,14 +133,14 @@ def run_entries(standings: Standings) -> Iterator[str]:
 def _group_entry(standings: Standings) -> Json:
     snapshot, group = standings.snapshot, standings.group
     parts = (group.operation, group.workload, group.protocol, group.environment)
+    title = group_title(snapshot, group)
     scale, sign = matches.scale_of(group)
     return _present(
         key=group.key and hex_of(group.key),
-        title=group_title(snapshot, group),
+        title=title != _title(snapshot, group.workload) and title,
         parts=[digest and short(digest) for digest in parts],
         scale=scale,
         sign=sign,
-        kind=answers.kind_of(snapshot, group),
         size=len(standings.eligible),
         aggregate=aggregate_of(snapshot, group.workload),
         caveats=standings.caveats,
@@ -161,7 +161,7 @@ def _run_entry(standings: Standings, run: RunRow, shown: str) -> Json:
         "flags": snapshot.evidence.flags(group, run),
         "leftOut": why_left_out(snapshot.evidence.run_exclusions(run)),
         "at": run.observed,
-        "has": _by_field(of_run(run, snapshot.label(run.digest))),
+        "has": _by_field(_names_apart(of_run(run, snapshot.label(run.digest)))),
     }
 
 
@@ -188,10 +188,9 @@ def _title(snapshot: Snapshot, digest: str) -> str | None:
 
 
 def _part_entry(snapshot: Snapshot, digest: str) -> Json:
-    entry: Json = {
-        "has": _by_field(of_part(digest, snapshot.stored(digest), snapshot.label(digest)))
-    }
     kind = snapshot.kind(digest)
+    facets = of_part(digest, snapshot.stored(digest), snapshot.label(digest))
+    entry: Json = {"has": _by_field(_names_apart(facets, _title(snapshot, digest) or ""))}
     if kind == kinds.IMPLEMENTATION:
         spec = snapshot.spec(digest) or {}
         recipes = answers.recipes_of(snapshot, digest)
@@ -212,25 +211,54 @@ def _cohort_entries(snapshot: Snapshot) -> Iterator[str]:
         members[row.cohort][row.digest] = row
     for key in snapshot.tables.cohort_keys():
         cohort = cohort_view(snapshot, key, list(members[key].values()), ServingQuery())
-        lead = next(iter(cohort.metrics), None)
-        runs = []
-        for run in (*cohorts.best_first(cohort), *cohort.excluded):
-            facets = serving_facets(snapshot, members[key][run.digest])
-            value = run.values.get(lead.name) if lead else None
-            runs.append(
-                _present(
-                    hex=hex_of(run.digest),
-                    title=run.title,
-                    value=value,
-                    shown=quantity_if_any(value, lead.unit if lead else None),
-                    leftOut=why_left_out(run.reasons),
-                    has={name: facets[name] for name in cohorts.SHARED_FILTERS},
-                    text="\n".join(dict.fromkeys(facets.values())),
-                )
-            )
-        head = {"hex": hex_of(key), "title": cohort.title, "hardware": cohort.hardware}
-        metrics = [asdict(metric) for metric in cohort.metrics]
-        yield _as_json(head | {"metrics": metrics, "fields": cohort.fields, "runs": runs})
+        yield _as_json(_cohort_entry(snapshot, cohort, members[key]))
+
+
+def _cohort_entry(snapshot: Snapshot, cohort: Cohort, rows: dict[str, ServingRow]) -> Json:
+    """The names that all of its runs have are given once."""
+    lead = next(iter(cohort.metrics), None)
+    names = {digest: _serving_names(snapshot, row) for digest, row in rows.items()}
+    shared = set.intersection(*names.values())
+    runs = [
+        _present(
+            hex=hex_of(run.digest),
+            title=run.title,
+            value=(value := run.values.get(lead.name) if lead else None),
+            shown=quantity_if_any(value, lead.unit if lead else None),
+            leftOut=why_left_out(run.reasons),
+            has=_by_field(sorted(names[run.digest] - shared - {(WORD, run.title)})),
+        )
+        for run in (*cohorts.best_first(cohort), *cohort.excluded)
+    ]
+    return {
+        "hex": hex_of(cohort.cohort_key),
+        "title": cohort.title,
+        "hardware": cohort.hardware,
+        "lead": lead and {"metric": lead.metric, "unit": lead.unit, "direction": lead.direction},
+        "hasOtherMetrics": len(cohort.metrics) > 1,
+        "facts": {name: v for name, v in cohort.fields.items() if not name.endswith("Digest")},
+        "has": _by_field(sorted(shared)),
+        "runs": runs,
+    }
+
+
+def _serving_names(snapshot: Snapshot, run: ServingRow) -> set[Facet]:
+    """A word looks in those of the filters too."""
+    return {
+        (field if field in cohorts.SHARED_FILTERS else WORD, name)
+        for field, text in serving_facets(snapshot, run).items()
+        for name in text.splitlines()
+    }
+
+
+def _names_apart(facets: Iterable[Facet], title: str = "") -> Iterator[Facet]:
+    """One facet for each name, so that none is given twice. The script adds `title` again."""
+    for field, term in facets:
+        if field == WORD:
+            names = str(term).split("\n")
+            yield from ((WORD, name) for name in names if name not in ("", title.lower()))
+        else:
+            yield field, term
 
 
 def _by_field(facets: Iterable[Facet]) -> Json:

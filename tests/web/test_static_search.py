@@ -2,6 +2,7 @@
 
 import random
 from urllib.parse import urlencode
+from urllib.request import urlopen
 
 import pytest
 
@@ -45,14 +46,21 @@ MISTAKES = [
 ]
 
 # What a visitor reads and where each link goes, without the server's advice on near misses.
-READ = """() => {
-    const all = (selector) => [...document.querySelectorAll(selector)];
-    const [status] = all("#status"), site = new URL("..", location).href;
-    return {
-        status: status.matches(".bad") || status.textContent.split("No run matches")[0].trim(),
-        text: all("#understood, #found, #runs").map((e) => e.textContent.replace(/\\s/g, "")),
-        links: all("#found a, #runs a").map((a) => decodeURIComponent(a.href.replace(site, ""))),
+# A page load for each query would be slow, so the static page is emptied and its script run again.
+READ_BOTH = """async ([query, servedPage, turn]) => {
+    const read = (page) => {
+        const all = (selector) => [...page.querySelectorAll(selector)], [status] = all("#status");
+        return {
+            status: status.matches(".bad") || status.textContent.split("No run matches")[0].trim(),
+            text: all("#understood, #found, #runs").map((e) => e.textContent.replace(/\\s/g, "")),
+            links: all("#found a, #runs a").map((a) => decodeURIComponent(a.getAttribute("href"))),
+        };
     };
+    for (const id of ["understood", "found", "runs"]) document.getElementById(id).replaceChildren();
+    document.getElementById("status").className = "";
+    history.replaceState(null, "", `?${query}`);
+    await import(`../static/search.js?${turn}`);
+    return [read(new DOMParser().parseFromString(servedPage, "text/html")), read(document)];
 }"""
 
 
@@ -130,12 +138,13 @@ def visit(page, url):
 
 
 def assert_the_same(page, sites, queries):
-    for query in queries:
-        seen = []
-        for url in sites[1:]:
-            visit(page, f"{url}search/?{urlencode({'q': query})}")
-            seen.append(page.evaluate(READ))
-        assert seen[1] == seen[0], query
+    _, live, static = sites
+    visit(page, f"{static}search/")
+    for turn, query in enumerate(queries):
+        asked = urlencode({"q": query})
+        with urlopen(f"{live}search/?{asked}") as response:
+            expected, seen = page.evaluate(READ_BOTH, [asked, response.read().decode(), turn])
+        assert seen == expected, query
 
 
 def test_every_filter_and_kind_of_word(page, sites):

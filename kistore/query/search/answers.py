@@ -70,7 +70,7 @@ def _nearest(
     ]
 
 
-def kind_of(snapshot: Snapshot, group: GroupRow) -> str:
+def _kind_of(snapshot: Snapshot, group: GroupRow) -> str:
     """Wins are counted among groups of the first kind: shapes before suites, and times first."""
     return f"{snapshot.kind(group.workload) == kinds.SUITE:d} {scale_of(group)[0]}"
 
@@ -81,7 +81,7 @@ def _answer(
     snapshot, by_kind = matches.snapshot, defaultdict(list)
     snapshot.stored.load([group.workload for group in groups])
     for group in groups:
-        by_kind[kind_of(snapshot, group)].append(group)
+        by_kind[_kind_of(snapshot, group)].append(group)
     for _, alike in sorted(by_kind.items()):
         if leaders := list(filter(None, (_leaders(matches, g) for g in alike[:MOST_COMPARED]))):
             break

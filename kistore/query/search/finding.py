@@ -22,7 +22,9 @@ def search(snapshot: Snapshot, terms: list[Term], limit: int | None, offset: int
 def search_for(query: Query, limit: int | None, offset: int) -> SearchResult:
     snapshot, total = query.matches.snapshot, len(query.matches)
     size = total if limit is None else min(limit, total)
-    asks_something = any(term.field != "sort" for term in query.terms)
+    # A digest asks for one thing, which need not be the best of anything.
+    fields = {term.field for term in query.terms} - {"sort"}
+    asks_for_best = bool(fields) and "digest" not in fields
     serving = found_serving(snapshot, query.plain, limit)
     return SearchResult(
         total=total,
@@ -30,6 +32,6 @@ def search_for(query: Query, limit: int | None, offset: int) -> SearchResult:
         runs=[found_run(*found) for found in islice(query.matches.after(offset), size)],
         hints=[] if total or serving.runs else query.hints(),
         understood=query.understood,
-        answers=answers(snapshot, query.terms, MOST_ANSWERS) if asks_something else [],
+        answers=answers(snapshot, query.terms, MOST_ANSWERS) if asks_for_best else [],
         serving=serving,
     )

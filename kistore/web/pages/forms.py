@@ -52,4 +52,6 @@ def compare_page(request: PageRequest) -> bytes:
     except KistoreError as error:
         result, mistake = None, str(error)
     said = mistake or (findings.summary(result) if result else "")
-    return request.render("compare.html", asked=" ".join(asked), result=result, said=said)
+    return request.render(
+        "compare.html", asked=" ".join(asked), result=result, said=said, mistake=mistake
+    )

@@ -55,8 +55,8 @@ function nearest(contests, needs) {
 // `groups` are lists of runs, best first, of one operation on one kind of hardware.
 function answer(groups, needs) {
   const most = store.rules.most.compared;
-  const kinds = grouped(groups, ([run]) => run.group.kind).sort((a, b) => order(a[0][0].group.kind, b[0][0].group.kind));
-  for (const alike of kinds) {
+  const kindOf = ([{ group }]) => `${group.aggregate ? 1 : 0} ${group.scale}`;
+  for (const alike of grouped(groups, kindOf).sort(([a], [b]) => order(kindOf(a), kindOf(b)))) {
     const ranked = alike.slice(0, most).map((runs) => runs.filter((run) => run.rank)).filter((runs) => runs.length);
     if (!ranked.length) continue;
     const ties = ranked.map((runs) => grouped(runs.filter((run) => run.rank === runs[0].rank), (run) => run.by).map(([run]) => run));
@@ -89,7 +89,7 @@ function answersAmong(terms, needs) {
 }
 
 export function answers(terms) {
-  if (terms.every((term) => term.field === "sort")) return [];
+  if (terms.every((term) => term.field === "sort") || terms.some((term) => term.field === "digest")) return [];
   const found = answersAmong(terms, []), needs = terms.filter((term) => store.rules.ofWorkload.includes(term.field));
   return found.length || !needs.length ? found : answersAmong(terms.filter((term) => !needs.includes(term)), needs);
 }
@@ -120,8 +120,10 @@ export function cohorts(plain) {
   if (!terms.length || terms.some(({ field }) => !["word", ...store.rules.servingFilters].includes(field))) return [];
   const tests = terms.map(({ field, value, typed }) => {
     const pattern = servingPattern(field === "word" || field === "dtype" ? value : typed);
-    return (run) => pattern.test(field === "word" ? run.text : run.has[field]);
+    const fields = field === "word" ? [field, ...store.rules.servingFilters] : [field];
+    const names = (run, cohort) => [...valuesOf(run, fields), ...valuesOf(cohort, fields), ...(field === "word" ? [run.title] : [])];
+    return (run, cohort) => names(run, cohort).some((name) => pattern.test(name));
   });
-  const found = store.cohorts.map((cohort) => ({ ...cohort, runs: cohort.runs.filter((run) => tests.every((holds) => holds(run))) }));
+  const found = store.cohorts.map((cohort) => ({ ...cohort, runs: cohort.runs.filter((run) => tests.every((holds) => holds(run, cohort))) }));
   return found.filter(({ runs }) => runs.length).sort((a, b) => b.runs.length - a.runs.length);
 }

@@ -45,8 +45,8 @@ async function side(ref) {
   const [run] = found, kind = run.cohort ? "ServingRun" : "BenchmarkRun";
   const view = await load(`${store.rules.kinds[kind].folder}/${run.hex}.json`);
   if (run.cohort) {
-    const { modelDigest, workloadDigest, ...facts } = run.cohort.fields;
-    const primary = "value" in run && { ...run.cohort.metrics[0], value: run.value };
+    const { facts, lead } = run.cohort;
+    const primary = "value" in run && { ...lead, value: run.value };
     return { ...run, kind, home: run.cohort, parts: view.parts, roles: ["model", "workload"], primary, facts };
   }
   const { primary } = view, metric = primary && `${primary.metric}:${primary.statistic}:${primary.unit}`;
@@ -71,7 +71,7 @@ function verdict(runs, name) {
   const ratio = speedup(best.primary, second.primary), [low, high] = interval(best.primary, second.primary) ?? [];
   const better = !isLower ? "higher" : ["ns", "us", "ms", "s"].includes(unit) ? "faster" : "lower";
   const advantage = !ratio ? "has no ratio to" : ratio === 1 ? "is level with" : `is ${times(ratio)} ${better} than`;
-  const ending = (best.cohort?.metrics.length > 1 ? `, in ${metric}` : "") + (ratio !== 1 && low <= 1 && 1 <= high ? ", which may be noise" : "");
+  const ending = (best.cohort?.hasOtherMetrics ? `, in ${metric}` : "") + (ratio !== 1 && low <= 1 && 1 <= high ? ", which may be noise" : "");
   return [`${name(best)} ${advantage} ${third ? "the next best, " : ""}${name(second)}${ending}`];
 }
 

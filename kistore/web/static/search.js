@@ -32,12 +32,13 @@ function card({ best, deployable, relative, wins, compared, isCut, tied, gaps })
     tied && `tied here with ${counted(tied, "other")}`,
   ];
   return element("article",
-    element("h3", operation?.kind ? link(operation.kind, operation) : (operation?.title ?? title), relative && [" ", element("small", "related operation")]),
-    element("p.muted", environment.title),
+    element("h3", operation?.kind ? link(operation.kind, operation) : (operation?.title ?? title)),
+    element("p.muted", relative && "Related operation · ", environment.title),
     warnings.map((warning) => element("p.warn", warning)),
     element("p.big", best.shown),
     element("p.winner", link("BenchmarkRun", best)),
-    element("p.muted", `${title} · rank ${rank(best)} · ${best.evidence}`),
+    element("p.muted", title),
+    element("p.muted", `Rank ${rank(best)} · ${best.evidence}`),
     best.flags.map((flag) => element(`p.${flag === "could_not_reproduce" ? "bad" : "muted"}.flag`, store.rules.flags[flag])),
     element("p.flag", record.filter(Boolean).join("; ")),
     code(best.by),
@@ -89,7 +90,7 @@ function row(run) {
 }
 
 function list(runs) {
-  document.querySelector("form.runs").hidden = !runs.length;
+  document.querySelector("form.run-list").hidden = !runs.length;
   byId("more").onclick = () => {
     fill(byId("runs"), runs.splice(0, PAGE).map(row));
     byId("more").hidden = !runs.length;
@@ -106,7 +107,7 @@ function search(text) {
   fill(byId("found"),
     objects.map((object) => element("p.named", element("span.kind", store.rules.kinds[object.kind].noun), " ", link(object.kind, object))),
     best.length && [
-      element("h2", best[0].gaps.length ? "No exact match: the nearest workloads" : "The best for each operation"),
+      element("h2", best[0].gaps.length ? "No exact match: the nearest workloads" : "The best match for each operation"),
       element("div.answers", { id: "operations" }, best.map(card)),
     ],
     served.length && serving(served, runs.length ? 3 : 12),

@@ -11,6 +11,7 @@ export async function load(path) {
 export async function open() {
   Object.assign(store, await load("search.json"));
   const parts = new Map(store.objects.map((object) => [object.hex.slice(0, 12), object]));
+  for (const object of store.objects.filter(({ title }) => title)) ((object.has ??= {}).word ??= []).push(object.title.toLowerCase());
   const part = (key, noun) => key && Object.assign(parts.get(key), { title: parts.get(key).title ?? `${noun} ${key}` });
   let group;
   for (const run of store.runs) {
@@ -18,6 +19,7 @@ export async function open() {
     if (run.group) {
       group = run.group;
       ["operation", "workload", "protocol", "environment"].forEach((role, n) => (group[role] = part(group.parts[n], role)));
+      group.title ??= group.workload.title;
     }
     run.group = group;
     run.by = part(run.by, "implementation");

@@ -109,7 +109,7 @@ function named(word) {
   const isDtype = Object.values(dtype.spellings).includes(spelled);
   // B200 is not GB200, nor float16 bfloat16.
   const alone = (isDtype || whole("modelNumber", word)) && new RegExp(`[^a-z0-9]${word.replaceAll(".", "\\.")}[^0-9]`);
-  const inName = having(["word"], (text) => (alone ? alone.test(text) : text.includes(word)));
+  const inName = having(["word"], (text) => (alone ? alone.test(` ${text} `) : text.includes(word)));
   const ofDtype = test({ field: "dtype", value: spelled });
   return (run) => inName(run) || (isDtype && ofDtype(run));
 }
