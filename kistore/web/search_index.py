@@ -123,11 +123,17 @@ def _rules() -> Json:
 def run_entries(standings: Standings) -> Iterator[str]:
     """The JSON of each run of a group, in the order of a search. The first tells of the group."""
     standings.look_up()
-    metric = metric_from_key(standings.group.metric)
-    shown = told_apart((run.value for run in standings.listed()), metric and metric.unit)
+    shown = shown_values(standings)
     for number, run in enumerate(standings.listed()):
         group = None if number else _group_entry(standings)
-        yield _as_json(_run_entry(standings, run, shown[run.value]) | {"group": group})
+        yield _as_json(_run_entry(standings, run, shown[run.digest]) | {"group": group})
+
+
+def shown_values(standings: Standings) -> dict[str, str]:
+    """By digest, with digits enough to tell each from its rivals', served or static."""
+    runs, metric = standings.eligible + standings.excluded, metric_from_key(standings.group.metric)
+    texts = told_apart((run.value for run in runs), metric and metric.unit)
+    return {run.digest: texts[run.value] for run in runs}
 
 
 def _group_entry(standings: Standings) -> Json:

@@ -185,4 +185,6 @@ def test_search_reaches_serving_runs(store):
         assert cohort.cohort_key == store.serving("h200").cohorts[0].cohort_key
         for command in ("search", "resolve"):
             assert "2 serving runs in 1 cohort" in cli(store, command, query).words
+    add(store, family="llama270b")
+    assert store.search("best llama2-70b h200").understood.terms == ["llama2-70b", "h200"]
     assert store.search("llama2-70b language:triton").serving.runs == 0

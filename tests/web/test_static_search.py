@@ -112,8 +112,8 @@ def llama(rate):
 RIVALS = [
     bundle(value, name, size=7, interval=(value - 30, value + 30))
     for name, value in (("wrong", 100), ("good", 800), ("close", 810), ("slow", 2000))
-]
-WRONG, GOOD, CLOSE, SLOW = map(digest_in, RIVALS)
+] + [bundle(value, "near", size=9) for value in (12_001, 12_002)]
+WRONG, GOOD, CLOSE, SLOW = map(digest_in, RIVALS[:4])
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +156,9 @@ def test_random_queries(page, sites):
     rng = random.Random(1)
     queries = [" ".join(rng.sample(TERMS, rng.randint(2, 3))) for _ in range(40)]
     assert sum(bool(sites[0].search(query).total) for query in queries) > 10
-    assert_the_same(page, sites, [*queries, "best llama2-70b on gpu:H200", "softmax n 512"])
+    assert_the_same(
+        page, sites, [*queries, "best llama2-70b on gpu:H200", "softmax n 512", "llama2-70b 8"]
+    )
 
 
 def test_a_digest_leads_to_its_page(page, sites):

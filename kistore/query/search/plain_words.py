@@ -10,6 +10,7 @@ from kistore.cache.tables import COHORT, GROUP
 from kistore.errors import UsageError
 from kistore.manifests import kinds
 from kistore.manifests.spellings import squeezed
+from kistore.query.search.cohorts import found_serving
 from kistore.query.search.language import AXIS, PUNCTUATION, SIZE, Term, parse, size_in
 from kistore.query.search.matches import Matches, hints
 from kistore.query.search.values import HEX
@@ -86,6 +87,8 @@ def understand(snapshot: Snapshot, typed: Sequence[Term]) -> Query:
             ignored = [_bare(term.text) or term.text for term in plain if term not in kept]
             plain = [_without_punctuation(snapshot, term) for term in kept]
         matches = Matches(snapshot, [_fitted(snapshot, term) for term in plain])
+        if not matches and matches.terms != plain and found_serving(snapshot, plain, 0).runs:
+            matches = Matches(snapshot, plain)
     terms = matches.terms
     objects = [found for term in terms for found in _objects(snapshot, term)][:MOST_OBJECTS]
     return Query(terms, plain, matches, Understood([t.text for t in terms], ignored, objects))

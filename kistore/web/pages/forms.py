@@ -11,12 +11,14 @@ from kistore.query.search.language import parse
 from kistore.query.search.matches import order_of
 from kistore.query.search.narrowing import narrowings
 from kistore.query.search.plain_words import Query, understand
+from kistore.results.search import FoundRun
 from kistore.text import findings
 from kistore.web.pages.request import PAGE_SIZE, PageRequest
+from kistore.web.search_index import shown_values
 
 
 def search_page(request: PageRequest) -> bytes:
-    shown: Json = {"result": None, "mistake": None}
+    shown: Json = {"result": None, "mistake": None, "values": {}}
     try:
         if request.is_live:
             shown |= _found(request, understand(request.snapshot, parse(request.asked("q"))))
@@ -28,8 +30,10 @@ def search_page(request: PageRequest) -> bytes:
 def _found(request: PageRequest, query: Query) -> Json:
     window, pager = request.window(len(query.matches))
     unsorted = [term.text for term in query.terms if term.field != "sort"]
+    result = search_for(query, PAGE_SIZE, window.start)
     return {
-        "result": search_for(query, PAGE_SIZE, window.start),
+        "result": result,
+        "values": _values(query, [*result.runs, *(answer.best for answer in result.answers)]),
         "pager": pager,
         "is_stored": request.snapshot.stored,
         "order": order_of(query.terms),
@@ -39,6 +43,12 @@ def _found(request: PageRequest, query: Query) -> Json:
             for field, terms in narrowings(query.matches).items()
         },
     }
+
+
+def _values(query: Query, runs: list[FoundRun]) -> dict[str, str]:
+    rows = filter(None, (query.matches.snapshot.tables.run(run.digest) for run in runs))
+    groups = map(query.matches.standings, {row.grp for row in rows})
+    return {digest: text for group in groups for digest, text in shown_values(group).items()}
 
 
 def _link(*terms: str) -> str:

@@ -1,4 +1,5 @@
 // What a query in plain words asks of this store: plain_words.py, step by step, on its tables.
+import { cohorts } from "./answers.js";
 import { order, own, store } from "./store.js";
 import { Mistake, having, matchesAny, matching, parse, sizeIn, squeezed, test, whole } from "./terms.js";
 
@@ -79,6 +80,7 @@ export function understand(query) {
     }
     terms = plain.map(fitted);
     runs = matching(terms);
+    if (!runs.length && cohorts(plain).length) terms = plain;
   }
   return { terms, plain, ignored, runs, objects: terms.flatMap(objectsOf).slice(0, store.rules.most.objects) };
 }
