@@ -72,6 +72,9 @@ def _render_search(screen: Screen, result: SearchResult) -> None:
     _render_understood(screen, result.understood)
     leading = [] if result.offset else result.answers[:_ANSWERS_SHOWN]
     _render_answers(screen, leading)
+    if leading and result.answers[_ANSWERS_SHOWN:]:
+        screen.paragraph("More operations match: add words, or see `kistore resolve`.", "dim")
+        screen.line()
     if not result.offset:
         _render_serving(screen, result.serving, _ANSWERS_SHOWN if result.total else None)
     if not result.total and (result.serving.runs or result.understood.objects):
@@ -82,6 +85,8 @@ def _render_search(screen: Screen, result: SearchResult) -> None:
         rows = [_row(run, values[run.digest]) for run in result.runs]
         screen.table(header, rows, "<<>><", flexible=1)
     _render_flags(screen, [*result.runs, *(answer.best for answer in leading)])
+    if "sort:value" in map(str.lower, result.understood.terms):
+        screen.paragraph("Values of different workloads or hardware are not comparable.", "yellow")
     end = result.offset + len(result.runs)
     more = f"; --offset {end} shows the next" if result.runs and end < result.total else ""
     shown = f"{len(result.runs):,} of " if len(result.runs) < result.total else ""
@@ -153,7 +158,7 @@ def _render_resolution(screen: Screen, result: Resolution) -> None:
     _render_understood(screen, result.understood)
     # Unless there are more groups than operations, the groups below say it all.
     if any(answer.workloads > 1 for answer in result.answers) or result.total > len(result.groups):
-        _render_answers(screen, result.answers[:_ANSWERS_SHOWN])
+        _render_answers(screen, result.answers)
     _render_serving(screen, result.serving, _ANSWERS_SHOWN if result.total else None)
     if not result.total and result.serving.runs:
         return
@@ -167,7 +172,7 @@ def _render_resolution(screen: Screen, result: Resolution) -> None:
         screen.line("1 group matches.")
     for hint in result.hints:
         screen.paragraph(hint)
-    shown: list[FoundRun] = [answer.best for answer in result.answers[:_ANSWERS_SHOWN]]
+    shown: list[FoundRun] = [answer.best for answer in result.answers]
     for group in result.groups:
         screen.line()
         render_head(screen, group)

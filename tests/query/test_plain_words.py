@@ -110,6 +110,8 @@ def test_ties_and_retractions_in_an_answer(store):
     (answer,) = store.search("rmsnorm").answers
     assert (answer.best.value, answer.tied) == (5, 1)
     assert [run.value for run in store.search("sort:value").runs] == [5, 5, 1]
+    said = cli(store, "search", "sort:value").words
+    assert "(retracted)" in said and "are not comparable" in said
 
 
 def test_code_and_whose_command_it_is(store):
