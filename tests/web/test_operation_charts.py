@@ -14,6 +14,7 @@ from kistore.manifests.canonical import hex_of
 from kistore.text.quantities import tick_labels
 from kistore.text.words import why_left_out
 from tests.support import add, bundle, cli, digest_in, manifest
+from tests.trust.conftest import index, keys  # noqa: F401
 from tests.web.conftest import served
 
 NANOSECONDS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
@@ -231,6 +232,21 @@ def test_a_run_that_is_left_out_is_never_the_best(store):
         assert "1.00 ns" not in html
 
 
+def test_a_disputed_winner_says_so_and_a_retracted_run_wins_nothing(index):  # noqa: F811
+    store = index.start(vera="verifier", mia="maintainer").store
+    retracted, disputed, _ = (add(store, v, k) for v, k in ((1, "gone"), (5, "odd"), (9, "fair")))
+    store.attest(disputed, type="could_not_reproduce", note="slower", key=index.key("vera"))
+    store.attest(retracted, type="retracted", note="wrong", key=index.key("mia"))
+    html = operation_page(store)
+    (chart,) = charts_in(html)
+    (winner,) = (point for point in chart.points if point.is_filled)
+    assert winner.title == "odd at n=1024: 5.00 ns, rank 1 of 2, disputed"
+    assert "odd best at 1 of 1 workload · disputed" in words(html)
+    assert "Left out: gone (retracted)" in words(html)
+    group = words(page_of(store, "groups", store.show(disputed).comparison_key))
+    assert "disputed: a verifier could not reproduce it" in group
+
+
 def test_ties_and_close_values_in_the_table(store):
     store.add([bundle(v, k, interval=(10_400, 10_600)) for v, k in ((10_510, "a"), (10_540, "b"))])
     assert "a 10.51 µs b 10.54 µs tied" in words(operation_page(store))
@@ -255,10 +271,11 @@ def test_a_crashed_run_is_left_out_beside_its_rivals(store):
     assert f"groups/{hex_of(group.comparison_key)}/" in own
 
 
-def test_a_groups_rows_name_their_revisions(store):
-    store.add([bundle(5, commit="a" * 40), bundle(6, commit="b" * 40)])
+def test_rows_name_their_revisions(store):
+    store.add([bundle(5, commit="a" * 40), bundle(6, "other"), bundle(7, commit="b" * 40)])
+    assert "fast @ aaaaaaa 5.00 ns 1.20× faster than other" in words(operation_page(store))
     text = words(page_of(store, "groups", store.rank().groups[0].comparison_key))
-    assert "1 fast @ aaaaaaa" in text and "2 fast @ bbbbbbb" in text
+    assert "1 fast @ aaaaaaa" in text and "3 fast @ bbbbbbb" in text
 
 
 @pytest.mark.parametrize(

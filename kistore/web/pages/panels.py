@@ -78,9 +78,8 @@ class Settings:
         )
 
 
-def panels_of(snapshot: Snapshot, groups: list[Standings], settings: Settings) -> list[Panel]:
+def panels_of(groups: list[Standings], contenders: Contenders, settings: Settings) -> list[Panel]:
     """None if there is nothing to set side by side."""
-    contenders = Contenders(snapshot, groups)
     if not contenders.all or (len(groups) < 2 and len(contenders.all) < 2):
         return []
     panels, room = [], _MOST_PLOTS

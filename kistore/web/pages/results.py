@@ -15,6 +15,7 @@ from kistore.text.quantities import advantage, rank_among, told_apart
 from kistore.text.words import shared_flags, some_of, why_left_out
 from kistore.trust.evidence import LEVELS
 from kistore.web.addresses import group_address
+from kistore.web.contenders import Contenders
 from kistore.web.pages.panels import MOST_NAMED, Settings, panels_of
 from kistore.web.pages.request import PAGE_SIZE, PageRequest
 
@@ -48,18 +49,19 @@ def results_of(request: PageRequest, part: RecordView) -> Json:
     settings = Settings(snapshot, groups)
     if part.kind == kinds.OPERATION:
         every = [site.standings(group.id) for group in sorted(groups, key=settings.panel_of)]
-        shown, panels = every[window], panels_of(snapshot, every, settings)
-        prefix, elsewhere = f"{part.title} · ", every
+        contenders = Contenders(snapshot, every)
+        shown, panels = every[window], panels_of(every, contenders, settings)
+        prefix, names = f"{part.title} · ", contenders.titles
     else:
         shown, panels = [site.standings(group.id) for group in groups[window]], []
-        prefix, elsewhere = "", []
+        every, prefix, names = [], "", {}
     own = part.digest if part.kind == kinds.IMPLEMENTATION else None
     titles = unique(
         {s.group.workload: group_title(snapshot, s.group).removeprefix(prefix) for s in shown}
     )
-    lines = [_line(s, titles[s.group.workload], settings.of(s.group), own) for s in shown]
+    lines = [_line(s, titles[s.group.workload], settings.of(s.group), own, names) for s in shown]
     raised = [run.flags for line in lines for run in line.runs]
-    raised += [snapshot.evidence.flags(s.group, run) for s in elsewhere for run in s.winners]
+    raised += [snapshot.evidence.flags(s.group, run) for s in every for run in s.winners]
     return {
         "total": total,
         "lines": lines,
@@ -69,7 +71,10 @@ def results_of(request: PageRequest, part: RecordView) -> Json:
     }
 
 
-def _line(standings: Standings, title: str, setting: str, own: str | None) -> GroupLine:
+def _line(
+    standings: Standings, title: str, setting: str, own: str | None, names: dict[str, str]
+) -> GroupLine:
+    """`names` are those of the page's charts, if it has any."""
     snapshot, group = standings.snapshot, standings.group
     if own is None:
         runs, left_out = standings.winners[:MOST_NAMED], standings.left_out
@@ -78,7 +83,7 @@ def _line(standings: Standings, title: str, setting: str, own: str | None) -> Gr
         left_out = [run for run in standings.left_out if run.implementation == own]
     # The best of the other implementations, which gives a value its meaning.
     rivals = list(islice((run for run in standings.bests.values() if run not in runs), 1))
-    titles = contender_titles(snapshot, [*runs, *rivals, *left_out[:MOST_NAMED]])
+    titles = names or contender_titles(snapshot, [*runs, *rivals, *left_out[:MOST_NAMED]])
     values = told_apart((run.value for run in (*runs, *rivals)), standings.unit)
     named = [
         NamedRun(
