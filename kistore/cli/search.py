@@ -156,8 +156,9 @@ def _render_flags(screen: Screen, runs: list[FoundRun]) -> None:
 
 def _render_resolution(screen: Screen, result: Resolution) -> None:
     _render_understood(screen, result.understood)
-    # Unless there are more groups than operations, the groups below say it all.
-    if any(answer.workloads > 1 for answer in result.answers) or result.total > len(result.groups):
+    below = {group.best.digest for group in result.groups}
+    # Else the groups below say it all.
+    if any(answer.workloads > 1 or answer.best.digest not in below for answer in result.answers):
         _render_answers(screen, result.answers)
     _render_serving(screen, result.serving, _ANSWERS_SHOWN if result.total else None)
     if not result.total and result.serving.runs:
