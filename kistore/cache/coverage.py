@@ -24,15 +24,21 @@ class GroupTally(NamedTuple):
 
 
 class CohortTally(NamedTuple):
-    """Of a cohort's valid runs in one `scenario`, which is None unless their source names it."""
+    """Of a cohort's runs of one `benchmark` and `scenario`, which only their source may name.
+
+    `runs` and `latest` are of those that stand, and `version` is the harness's.
+    """
 
     key: str
     model: str
     workload: str
+    benchmark: str | None
     scenario: str | None
+    version: str
     vendor: str | None
     accelerator: str
     gpus: int
+    size: int
     runs: int
     latest: str | None
 
@@ -85,14 +91,15 @@ class Coverage:
     def cohorts(self, removed: Iterable[str]) -> list[CohortTally]:
         """Also those with no valid run."""
         query = f"""
-            SELECT cohort, model, workload, spec ->> '$.sourceNative.scenario' AS scenario,
+            SELECT cohort, model, workload, spec ->> '$.sourceNative.benchmark' AS benchmark,
+                spec ->> '$.sourceNative.scenario' AS scenario, spec ->> '$.harness.version',
                 spec ->> '$.topology.acceleratorVendor', spec ->> '$.topology.acceleratorModel',
                 (spec ->> '$.topology.acceleratorsPerNode') * (spec ->> '$.topology.nodeCount'),
-                sum(stands), max(iif(stands, spec ->> '$.observedAt', NULL))
+                count(*), sum(stands), max(iif(stands, spec ->> '$.observedAt', NULL))
             FROM (
                 SELECT *, spec ->> '$.status' = 'valid' AND digest NOT {AMONG} AS stands
                 FROM serving_runs JOIN objects USING (digest) WHERE cohort NOT NULL
-            ) GROUP BY cohort, scenario"""
+            ) GROUP BY cohort, benchmark, scenario"""
         return list(map(CohortTally._make, self._db.execute(query, (as_list(removed),))))
 
     def mentioning_a_model(self) -> list[str]:

@@ -151,10 +151,9 @@ def _render_kernel(screen: Screen, kernel: BestKernel) -> None:
     ):
         told = [f"{one.title} ({say.score(one)})" for one in leaders[:_LEADERS]]
         screen.rows([(label, some_of(told, len(leaders)))] if leaders else [], margin=12)
-    record = kernel.example
-    shape = record.title.removeprefix(f"{kernel.title} · ")
-    example = f"{say.record_value(record)} ({say.measure(record)}) at {shape}"
-    screen.rows([("such as", f"{example} · run {hex_of(record.holders[0].digest)[:8]}")], 12)
+    record, holder = kernel.example, say.example_holder(kernel)
+    example = f"{quantity(holder.value, record.unit)} ({say.measure(record)}) {say.setting(kernel)}"
+    screen.rows([("such as", f"{example} · run {hex_of(holder.digest)[:8]}")], 12)
     _render_warnings(screen, record)
 
 
@@ -167,8 +166,7 @@ def _render_records(screen: Screen, found: Records, nothing: str) -> None:
     if not found.total:
         screen.paragraph(nothing)
         return
-    contested = f"{found.contested:,}" if found.contested else "none"
-    screen.paragraph(f"{counted(found.total, 'record')}, {contested} of them set against a rival.")
+    screen.paragraph(say.record_count(found))
     leaders = found.leaders if len(found.records) == found.total else found.leaders[:_LEADERS]
     if leaders:
         screen.line()

@@ -100,7 +100,7 @@ def _render_runs(screen: Screen, cohort: Cohort, limit: int | None) -> None:
     room = accumulate(max(map(cells, column)) + 2 for column in columns.values())
     fitting = sum(used <= screen.width - _ROW_ROOM for used in room)
     shown, hidden = list(columns)[: max(1, fitting)], list(columns)[max(1, fitting) :]
-    header, *values = zip(*(columns[metric] for metric in shown), strict=True)
+    header, *values = ([columns[metric][n] for metric in shown] for n in range(len(runs) + 1))
     rows = list(map(_row, runs, values))
     screen.table(["#", "", "run", "configuration", *header], rows, "><<<" + ">" * len(shown), 3)
     _more(screen, cohort.runs, limit)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json, canonical, dig
 from kistore.query.records import project_title, sources_of
+from kistore.query.serving.runs import load_title
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings, primary_view
 from kistore.query.titles import contender_title
@@ -83,7 +84,7 @@ def _serving_rows(snapshot: Snapshot, digest: str) -> Iterator[Json]:
         "status": spec["status"],
         "observedAt": spec["observedAt"],
         "operation": snapshot.title(spec["modelDigest"], kinds.MODEL),
-        "workload": snapshot.title(spec["workloadDigest"], kinds.SERVING_WORKLOAD),
+        "workload": load_title(snapshot, [spec]),
         "implementation": snapshot.title(spec["configurationDigest"], kinds.CONFIGURATION),
         "hardware": spec["topology"]["acceleratorModel"],
         "excluded": " ".join(snapshot.evidence.serving_exclusions(digest)) or None,

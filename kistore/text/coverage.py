@@ -1,10 +1,19 @@
 """Records and best kernels in words, for the terminal and the pages alike."""
 
+from kistore.query.coverage.names import kernel_name
 from kistore.ranking.measurement import Metric
 from kistore.ranking.serving import Goal, name_of, objective_in
-from kistore.results.coverage import BestKernel, GroupRecord, Leader
+from kistore.results.coverage import (
+    BestKernel,
+    GroupRecord,
+    Hardware,
+    Leader,
+    Model,
+    RecordHolder,
+    Records,
+)
 from kistore.results.serving import Cohort, CohortBest, CohortMetric, CohortRun
-from kistore.text.quantities import advantage, quantity
+from kistore.text.quantities import advantage
 from kistore.text.words import FLAGS, counted
 
 NOTHING_YET = "Add results with `kistore add FILE`, or measure some with `kistore run -- COMMAND`."
@@ -32,6 +41,35 @@ _METRIC_TITLES = {
 }
 
 
+def amounts(subject: Hardware | Model) -> list[str]:
+    found = []
+    if runs := subject.runs:
+        found.append(f"{counted(runs, 'run')} of {counted(subject.operations, 'operation')}")
+    if runs := subject.serving_runs:
+        found.append(f"{counted(runs, 'serving run')} in {counted(subject.cohorts, 'cohort')}")
+    return found
+
+
+def record_count(found: Records) -> str:
+    contested = f"{found.contested:,}" if found.contested else "none"
+    return f"{counted(found.total, 'record')}, {contested} of them set against a rival."
+
+
+def example_holder(kernel: BestKernel) -> RecordHolder:
+    """The first leader's run, which others may be tied with."""
+    name = (kernel.best or kernel.others)[0].title
+    return next(one for one in kernel.example.holders if kernel_name(one.title) == name)
+
+
+def setting(kernel: BestKernel) -> str:
+    """Where its example was measured, and of how many runs it is the best."""
+    record = kernel.example
+    shape = record.title.removeprefix(f"{kernel.title} · ")
+    best = f"best of {record.runs:,} runs" if record.runs > record.contenders else ""
+    told = (f"at {shape}" if shape != kernel.title else "", best)
+    return ", ".join(filter(None, told)) or "at its one shape"
+
+
 def outcome(record: GroupRecord) -> str:
     """How a record was come by."""
     if record.contenders == 1:
@@ -41,10 +79,6 @@ def outcome(record: GroupRecord) -> str:
     if rival:
         lead = f"{advantage(rival.speedup, record.unit, record.direction)} {rival.title}"
     return "; ".join(filter(None, (tie, lead)))
-
-
-def record_value(record: GroupRecord) -> str:
-    return quantity(record.holders[0].value, record.unit)
 
 
 def measure(record: GroupRecord) -> str:
@@ -60,18 +94,12 @@ def warnings(record: GroupRecord) -> list[str]:
 
 
 def score(leader: Leader) -> str:
-    won = (leader.wins and f"wins {leader.wins:,}", leader.ties and f"ties {leader.ties:,}")
-    held = " and ".join(filter(None, won))
-    told = (
-        held and f"{held} of {counted(leader.contests, 'contest')}",
-        leader.unopposed and f"no rival in {counted(leader.unopposed, 'group')}",
-    )
-    return "; ".join(filter(None, told))
-
-
-def shown_leaders(kernel: BestKernel) -> list[Leader]:
-    """Where nothing was contested there is no best, and whatever was measured is shown."""
-    return kernel.best or kernel.others
+    results = (("wins", leader.wins), ("ties", leader.ties))
+    held = " and ".join(f"{verb} {count:,}" for verb, count in results if count)
+    told = [f"{held} of {counted(leader.contests, 'contest')}"] if held else []
+    if leader.unopposed:
+        told.append(f"no rival in {counted(leader.unopposed, 'group')}")
+    return "; ".join(told)
 
 
 def metric_title(metric: CohortMetric) -> str:
@@ -90,6 +118,15 @@ def key_metrics(cohort: Cohort) -> list[CohortMetric]:
 
 def entrant(run: CohortRun) -> str:
     return f"{run.submitter}: {run.title}" if run.submitter else run.title
+
+
+def frontier_mark(cohort: Cohort) -> str:
+    """What it means for a run to be on this cohort's frontier."""
+    if len(cohort.runs) == 1:
+        return "no rival"
+    if cohort.metrics[1:]:
+        return "on the frontier"
+    return "tied for best" if cohort.frontier[1:] else "best"
 
 
 def standing(best: CohortBest) -> str:

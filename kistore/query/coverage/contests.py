@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kistore.batches import batched
 from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests import kinds
+from kistore.query.coverage.names import kernel_name
 from kistore.query.groups import group_fields
 from kistore.query.records import project_title
 from kistore.query.series import series_of
@@ -32,7 +33,7 @@ class Kernel(NamedTuple):
 
 
 def _kernel_of(snapshot: Snapshot, run: RunRow) -> Kernel:
-    name = contender_title(snapshot, run).partition(" @ ")[0]
+    name = kernel_name(contender_title(snapshot, run))
     return Kernel(name, series_of(snapshot, run.implementation))
 
 

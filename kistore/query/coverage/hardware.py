@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache, partial
 
+from kistore.cache.coverage import CohortTally
 from kistore.manifests.canonical import dig
 from kistore.manifests.instants import moment
 from kistore.query.coverage.names import hardware_name, hardware_of, key_of, keys_matching
@@ -18,7 +19,7 @@ class Usage:
     spellings: Counter[str] = field(default_factory=Counter)
     environments: set[str] = field(default_factory=set)
     operations: set[str] = field(default_factory=set)
-    cohorts: set[str] = field(default_factory=set)
+    cohorts: list[CohortTally] = field(default_factory=list)
     groups: list[int] = field(default_factory=list)
     runs: int = 0
     serving_runs: int = 0
@@ -51,7 +52,7 @@ def usages(snapshot: Snapshot) -> dict[str, Usage]:
             name = hardware_name(cohort.vendor, cohort.accelerator)
             usage = count(name, cohort.runs, moment(cohort.latest))
             usage.serving_runs += cohort.runs
-            usage.cohorts.add(cohort.key)
+            usage.cohorts.append(cohort)
     return dict(sorted(found.items(), key=lambda item: (-item[1].spellings.total(), item[0])))
 
 
@@ -79,6 +80,6 @@ def hardware_view(snapshot: Snapshot, usage: Usage) -> Hardware:
         operations=len(usage.operations),
         families=dict(sorted(families.items(), key=lambda item: (-item[1], item[0]))),
         serving_runs=usage.serving_runs,
-        cohorts=len(usage.cohorts),
+        cohorts=len({cohort.key for cohort in usage.cohorts}),
         last_observed=usage.latest[:10],
     )

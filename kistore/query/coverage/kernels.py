@@ -23,12 +23,12 @@ def by_operation(snapshot: Snapshot, groups: Iterable[int]) -> list[list[GroupRo
 
     def order(key: tuple[str, str, str]) -> tuple[str, ...]:
         first = found[key][0]
-        return _family(snapshot, first) or "", _title(snapshot, first).casefold(), *key
+        return family_of(snapshot, first) or "", _title(snapshot, first).casefold(), *key
 
     return [found[key] for key in sorted(found, key=order)]
 
 
-def _family(snapshot: Snapshot, group: GroupRow) -> str | None:
+def family_of(snapshot: Snapshot, group: GroupRow) -> str | None:
     return dig(snapshot.spec(group.operation), "family") if group.operation else None
 
 
@@ -61,7 +61,7 @@ def _best_kernel(snapshot: Snapshot, groups: list[GroupRow], held: Iterable[Cont
     return BestKernel(
         operation=groups[0].operation,
         title=_title(snapshot, groups[0]),
-        family=_family(snapshot, groups[0]),
+        family=family_of(snapshot, groups[0]),
         hardware=hardware_of(snapshot, groups[0].environment),
         groups=len(groups),
         contested=contested,

@@ -7,6 +7,7 @@ from kistore.cache.coverage import CohortTally
 from kistore.cache.tables import RANKED_KINDS
 from kistore.errors import AmbiguousError
 from kistore.manifests import kinds
+from kistore.query.coverage.cohorts import keys_in_order
 from kistore.query.coverage.kernels import best_kernels, by_operation
 from kistore.query.coverage.names import (
     hardware_name,
@@ -17,7 +18,7 @@ from kistore.query.coverage.names import (
     served_model,
 )
 from kistore.query.search.filters import FILTERS
-from kistore.query.serving.cohorts import cohort_bests
+from kistore.query.serving.cohorts import cohort_best
 from kistore.query.snapshot import Snapshot
 from kistore.results.coverage import Model, Models
 
@@ -36,7 +37,7 @@ class Uses:
         return min(map(model_name, self.spellings), key=lambda s: (s.islower(), "." not in s, s))
 
 
-def uses_of_models(snapshot: Snapshot) -> dict[str, Uses]:
+def uses_of_models(snapshot: Snapshot, *, with_kernels: bool = True) -> dict[str, Uses]:
     """By key, in their order."""
     found: dict[str, Uses] = defaultdict(Uses)
 
@@ -47,7 +48,7 @@ def uses_of_models(snapshot: Snapshot) -> dict[str, Uses]:
 
     models_in = FILTERS["model"].of_label
     assert models_in
-    for digest in snapshot.coverage.mentioning_a_model():
+    for digest in snapshot.coverage.mentioning_a_model() if with_kernels else ():
         if snapshot.kind(digest) in RANKED_KINDS:
             for spelled in filter(None, models_in(snapshot.label(digest))):
                 uses_of(spelled).tagged.append(digest)
@@ -73,7 +74,7 @@ class ModelCoverage:
             hardware[hardware_name(cohort.vendor, cohort.accelerator)] += cohort.runs
         by_use = sorted(hardware, key=lambda name: (-hardware[name], name))
         self.groups = [tally.id for tally in tallies]
-        self.cohorts = {cohort.key for cohort in standing}
+        self.cohorts = keys_in_order(snapshot, standing)
         self.summary = Model(
             name=uses.name,
             names=sorted(uses.spellings),
@@ -99,9 +100,7 @@ def models(snapshot: Snapshot, name: str | None, window: slice = slice(None)) ->
         message = f'"{name}" fits {len(keys)} models; name one: {", ".join(candidates)}'
         raise AmbiguousError(message, candidates)
     model = ModelCoverage(snapshot, found[keys[0]])
-    operations, serving = (
-        by_operation(snapshot, model.groups),
-        cohort_bests(snapshot, model.cohorts),
-    )
+    operations = by_operation(snapshot, model.groups)
     kernels = best_kernels(snapshot, operations[window])
-    return Models(1, [model.summary], len(operations), kernels, len(serving), serving[window])
+    serving = [cohort_best(snapshot, key) for key in model.cohorts[window]]
+    return Models(1, [model.summary], len(operations), kernels, len(model.cohorts), serving)

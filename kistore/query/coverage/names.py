@@ -1,4 +1,4 @@
-"""When two spellings name one model, or one piece of hardware."""
+"""When two spellings name one model, kernel or piece of hardware."""
 
 import re
 from collections.abc import Mapping
@@ -19,14 +19,14 @@ def key_of(name: str) -> str:
     return " ".join(pieces(name.replace("+", " plus "))) or name
 
 
-def without_remark(name: str) -> str:
-    """Without an ending such as "(MLPerf reference)"."""
-    return _REMARK.sub("", name)
-
-
 def model_name(spelled: str) -> str:
-    """Without a remark, or the owner of its repository."""
-    return without_remark(spelled).rstrip("/").rpartition("/")[2] or spelled
+    """Without a remark such as "(MLPerf reference)", or the owner of its repository."""
+    return _REMARK.sub("", spelled).rstrip("/").rpartition("/")[2] or spelled
+
+
+def kernel_name(title: str) -> str:
+    """An implementation's title without the revision that an import ends it with."""
+    return title.partition(" @ ")[0]
 
 
 def served_model(snapshot: Snapshot, digest: str) -> str:
@@ -36,11 +36,9 @@ def served_model(snapshot: Snapshot, digest: str) -> str:
 
 def hardware_name(vendor: str | None, product: str) -> str:
     """With its vendor, since "H100" and "NVIDIA H100" are one."""
-    return f"{vendor.upper()} {product}" if _lacks(vendor or "", product) and vendor else product
-
-
-def _lacks(vendor: str, product: str) -> bool:
-    return vendor in ("nvidia", "amd") and vendor not in product.lower()
+    if vendor in ("nvidia", "amd") and vendor not in product.lower():
+        return f"{vendor.upper()} {product}"
+    return product
 
 
 def hardware_of(snapshot: Snapshot, environment: str) -> str:
@@ -49,10 +47,15 @@ def hardware_of(snapshot: Snapshot, environment: str) -> str:
     return snapshot.title(environment, kinds.ENVIRONMENT)
 
 
+def holds_words(name: str, part: str) -> bool:
+    """B200-SXM holds B200, and GB200 does not."""
+    return f" {key_of(part)} " in f" {key_of(name)} "
+
+
 def keys_matching(asked: str, names: Mapping[str, str], noun: str) -> list[str]:
     """Of `names` by key, the one that is spelled so, else all that hold the words."""
     wanted = key_of(asked)
-    if found := [wanted] if wanted in names else [k for k in names if f" {wanted} " in f" {k} "]:
+    if found := [wanted] if wanted in names else [k for k in names if holds_words(k, wanted)]:
         return found
     command = "models" if noun == "model" else noun
     hint = suggestion(asked, list(names.values())) or f"; `kistore {command}` lists what it has"

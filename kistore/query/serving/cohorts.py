@@ -1,7 +1,6 @@
 """One cohort of serving runs, ordered by an objective or by its Pareto frontier."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 
 from kistore.errors import NotFoundError
@@ -98,14 +97,7 @@ def cohort_view(
     )
 
 
-def cohort_bests(snapshot: Snapshot, keys: Iterable[str]) -> list[CohortBest]:
-    """Never in the order of their values: that would rank runs that are not comparable."""
-    found = [_best_in(snapshot, key) for key in keys]
-    found.sort(key=lambda best: (best.round or "", best.setting, best.cohort_key), reverse=True)
-    return sorted(found, key=lambda best: (best.title, best.gpus, best.hardware))
-
-
-def _best_in(snapshot: Snapshot, key: str) -> CohortBest:
+def cohort_best(snapshot: Snapshot, key: str) -> CohortBest:
     rows = rows_in_cohort(snapshot, key)
     whole, spec = cohort_view(snapshot, key, rows, ServingQuery()), rows[0].spec
     metric = whole.metrics[0] if whole.metrics and whole.runs else None
@@ -115,14 +107,16 @@ def _best_in(snapshot: Snapshot, key: str) -> CohortBest:
     best = {run.configuration: run for run in reversed(tied)}
     on_frontier = {run.configuration for run in whole.runs if run.on_frontier}
     harness, topology = spec["harness"], spec["topology"]
-    setting = (spec["qualityPolicy"], harness["name"], None if whole.round else harness["version"])
+    setting = [spec["qualityPolicy"]]
+    if not whole.round:
+        setting += harness["name"], harness["version"]
     return CohortBest(
         cohort_key=key,
         title=whole.title,
         hardware=whole.hardware,
         gpus=topology["acceleratorsPerNode"] * topology["nodeCount"],
         round=whole.round,
-        setting=" ".join(told for told in setting if told not in (None, "not_asserted", "unknown")),
+        setting=" ".join(told for told in setting if told not in ("not_asserted", "unknown")),
         metric=metric,
         value=value,
         runs=list(reversed(best.values())),

@@ -5,10 +5,13 @@ from collections.abc import Callable
 
 from kistore.errors import NotFoundError
 from kistore.manifests.layout import KIND_IN
-from kistore.web.pages import downloads, forms, groups, lists, records, trends
+from kistore.web.pages import coverage, downloads, forms, groups, lists, records, serving, trends
+from kistore.web.pages.numbered import NUMBER
 from kistore.web.pages.request import PageRequest
 
 _HEX = "([0-9a-f]{64})"
+# Shorter than a digest, since a model revision has its page under models/ too.
+_NAME = "([a-z0-9-]{1,60})"
 _RECORD = f"({'|'.join(KIND_IN)})/{_HEX}"
 
 GROUP_PAGE = re.compile(f"groups/{_HEX}/")
@@ -17,7 +20,12 @@ GROUP_PAGE = re.compile(f"groups/{_HEX}/")
 _ROUTES: dict[str, Callable[..., bytes]] = {
     "": lists.home,
     "(operations|claims)/": lists.records,
-    "serving/": lists.cohorts,
+    serving.SERVING_PAGE: serving.serving_page,
+    "hardware/": coverage.hardware_list,
+    f"hardware/{_NAME}/{NUMBER}": coverage.hardware_page,
+    "models/": coverage.model_list,
+    f"models/{_NAME}/{NUMBER}": coverage.model_page,
+    f"records/{NUMBER}": coverage.records_page,
     "projects/[a-z0-9-]+-[0-9a-f]{8}/": lists.project,
     r"projects/[a-z0-9-]+-[0-9a-f]{8}\.json": trends.project_values,
     "trends/": trends.trends_page,
@@ -29,7 +37,7 @@ _ROUTES: dict[str, Callable[..., bytes]] = {
     "search/": forms.search_page,
     "compare/": forms.compare_page,
     GROUP_PAGE.pattern: groups.group_page,
-    f"cohorts/{_HEX}/": groups.cohort_page,
+    f"cohorts/{_HEX}/": serving.cohort_page,
     f"{_RECORD}/": records.record_page,
     rf"{_RECORD}\.json": downloads.record_json,
     rf"runs/{_HEX}\.svg": downloads.badge,

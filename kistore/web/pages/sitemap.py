@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from kistore.cache.tables import COHORT
 from kistore.manifests import kinds
 from kistore.web.addresses import address, group_address, sibling
+from kistore.web.pages import coverage, serving
 from kistore.web.pages.downloads import STATIC_FILES
 from kistore.web.pages.trends import trend_paths
 from kistore.web.site_data import SiteData
 
-_FIXED = ("search/", "compare/", "operations/", "claims/", "serving/")
+_FIXED = ("search/", "compare/", "operations/", "claims/")
 
 
 def overview_paths(site: SiteData) -> list[str]:
@@ -22,7 +23,7 @@ def overview_paths(site: SiteData) -> list[str]:
 def other_paths(site: SiteData) -> Iterator[str]:
     """A group's pages are together, so that it is ranked once."""
     snapshot = site.snapshot
-    yield from _FIXED
+    yield from (*_FIXED, *serving.paths(site), *coverage.paths(site))
     for group in snapshot.tables.every_group():
         yield from _with_siblings(group_address(snapshot, group), "kipack")
         for run in snapshot.tables.runs_in(group.id):

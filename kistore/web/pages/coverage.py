@@ -1,0 +1,120 @@
+"""The pages of hardware, models and records."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from kistore.errors import NotFoundError
+from kistore.query.coverage.cohorts import keys_in_order
+from kistore.query.coverage.hardware import Usage, hardware_view, usages
+from kistore.query.coverage.kernels import best_kernels, by_operation, family_of
+from kistore.query.coverage.models import ModelCoverage, Uses, uses_of_models
+from kistore.query.coverage.names import holds_words
+from kistore.query.coverage.records import Ledger, ledger
+from kistore.query.serving.cohorts import cohort_best
+from kistore.results.coverage import GroupRecord
+from kistore.text import coverage as say
+from kistore.web.addresses import HARDWARE, MODEL, address, folder_of, group_address
+from kistore.web.pages.numbered import numbered, numbered_paths, once_per_site, page_of_row
+from kistore.web.pages.request import PageRequest
+from kistore.web.pages.serving import Choice, menu
+from kistore.web.site_data import Link, SiteData
+
+
+@once_per_site
+def _hardware(site: SiteData) -> dict[str, Usage]:
+    return {folder_of(usage.name): usage for usage in usages(site.snapshot).values()}
+
+
+@once_per_site
+def _models(site: SiteData) -> dict[str, Uses]:
+    return {folder_of(uses.name): uses for uses in uses_of_models(site.snapshot).values()}
+
+
+@once_per_site
+def _ledger(site: SiteData) -> Ledger:
+    return ledger(site.snapshot)
+
+
+def paths(site: SiteData) -> Iterator[str]:
+    def of_subject(first: str, groups: list[int], cohorts: Sequence[str]) -> Iterator[str]:
+        return numbered_paths(first, max(len(by_operation(site.snapshot, groups)), len(cohorts)))
+
+    yield from ("hardware/", "models/", *numbered_paths("records/", len(_ledger(site).groups)))
+    for usage in _hardware(site).values():
+        cohorts = keys_in_order(site.snapshot, usage.cohorts)
+        yield from of_subject(address(HARDWARE, usage.name), usage.groups, cohorts)
+    for uses in _models(site).values():
+        model = ModelCoverage(site.snapshot, uses)
+        yield from of_subject(address(MODEL, uses.name), model.groups, model.cohorts)
+
+
+def _render(request: PageRequest, template: str, **values: Any) -> bytes:
+    snapshot = request.snapshot
+
+    def page_of(record: GroupRecord) -> str:
+        return group_address(snapshot, snapshot.tables.group_named(record.holders[0].digest))
+
+    return request.render(template, say=say, page_of=page_of, is_stored=snapshot.kind, **values)
+
+
+def hardware_list(request: PageRequest) -> bytes:
+    found = [hardware_view(request.snapshot, usage) for usage in _hardware(request.site).values()]
+    return _render(request, "hardware_list.html", hardware=found)
+
+
+def model_list(request: PageRequest) -> bytes:
+    every = _models(request.site).values()
+    found = [ModelCoverage(request.snapshot, uses).summary for uses in every]
+    return _render(request, "model_list.html", models=found)
+
+
+def records_page(request: PageRequest, number: str | None) -> bytes:
+    every = _ledger(request.site)
+    window, pager = numbered(number, len(every.groups))
+    return _render(request, "records.html", found=every.records(window), pager=pager)
+
+
+def hardware_page(request: PageRequest, folder: str, number: str | None) -> bytes:
+    if (usage := _hardware(request.site).get(folder)) is None:
+        raise NotFoundError("this store has no such hardware")
+    bests = _bests(request, usage.groups, keys_in_order(request.snapshot, usage.cohorts), number)
+    view = hardware_view(request.snapshot, usage)
+    own = usage.name
+    others = [other.name for other in _hardware(request.site).values() if other is not usage]
+    relatives = [name for name in others if holds_words(name, own) or holds_words(own, name)]
+    return _render(request, "hardware.html", hardware=view, relatives=relatives, **bests)
+
+
+def model_page(request: PageRequest, folder: str, number: str | None) -> bytes:
+    if (uses := _models(request.site).get(folder)) is None:
+        raise NotFoundError("this store has no such model")
+    model = ModelCoverage(request.snapshot, uses)
+    choices = menu(request.site).rows(Choice(folder)) if model.cohorts else {}
+    choices.pop("Model", None)
+    bests = _bests(request, model.groups, model.cohorts, number)
+    return _render(request, "model.html", model=model.summary, choices=choices, **bests)
+
+
+def _anchor(family: str | None) -> str:
+    return f"family-{family or ''}"
+
+
+def _bests(
+    request: PageRequest, groups: list[int], cohorts: list[str], number: str | None
+) -> dict[str, Any]:
+    """One page of both lists."""
+    snapshot, operations = request.snapshot, by_operation(request.snapshot, groups)
+    window, pager = numbered(number, max(len(operations), len(cohorts)))
+    families: dict[str, Link] = {}
+    for row, (first, *_) in enumerate(operations):
+        if family := family_of(snapshot, first):
+            place = f"{page_of_row(number, row)}#{_anchor(family)}"
+            families.setdefault(family, Link(place, family))
+    return {
+        "anchor": _anchor,
+        # Where each operation is its own family, they would only repeat the list.
+        "families": list(families.values()) if len(families) < len(operations) else [],
+        "kernels": best_kernels(snapshot, operations[window]),
+        "cohorts": [cohort_best(snapshot, key) for key in cohorts[window]],
+        "pager": pager,
+    }
