@@ -10,7 +10,7 @@ from kistore.cli.common import AsJson, At, opened, report, text_option, warn
 from kistore.cli.output import Piece, Screen, Styled, cells
 from kistore.manifests.canonical import hex_of, short
 from kistore.results.serving import Cohort, CohortMetric, CohortRun, ServingResult
-from kistore.text.coverage import NO_SERVING, entrant, key_metrics, metric_title
+from kistore.text.coverage import NO_SERVING, entrant, key_metrics_first, metric_title
 from kistore.text.quantities import told_apart
 from kistore.text.words import counted
 
@@ -94,7 +94,7 @@ def _render_cohort(screen: Screen, cohort: Cohort, limit: int | None) -> None:
 def _render_runs(screen: Screen, cohort: Cohort, limit: int | None) -> None:
     runs = cohort.runs[:limit]
     columns = {}
-    for metric in dict.fromkeys([*key_metrics(cohort), *cohort.metrics]):
+    for metric in key_metrics_first(cohort):
         texts = told_apart((run.values[metric.name] for run in runs), metric.unit)
         columns[metric] = [metric_title(metric), *(texts[run.values[metric.name]] for run in runs)]
     room = accumulate(max(map(cells, column)) + 2 for column in columns.values())

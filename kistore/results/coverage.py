@@ -24,8 +24,8 @@ class RecordHolder:
 class GroupRecord(GroupHead):
     """Several `holders` are tied. `contenders` counts kernels, whatever their revisions and `runs`.
 
-    `runner_up` is the best kernel that holds nothing. With `aggregate`, such as "geomean of 18
-    cases", a value is that of a suite and not of one shape.
+    `runner_up` is the best kernel that holds nothing. With `aggregate`, such as "geomean over a
+    suite of 18 cases", a value is not that of one shape.
     """
 
     holders: list[RecordHolder]

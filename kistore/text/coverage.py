@@ -82,7 +82,7 @@ def outcome(record: GroupRecord) -> str:
 
 
 def measure(record: GroupRecord) -> str:
-    suite = f", a suite's {record.aggregate}" if record.aggregate else ""
+    suite = f", {record.aggregate}" if record.aggregate else ""
     return f"{record.metric} {record.statistic}{suite}"
 
 
@@ -114,6 +114,10 @@ def key_metrics(cohort: Cohort) -> list[CohortMetric]:
     waits = (objective_in(known, Goal(name)) for name in ("ttft_ms", "tpot_ms"))
     found = [cohort.objective, *cohort.metrics[:1], *(by_name[name_of(m)] for m in waits if m)]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def key_metrics_first(cohort: Cohort) -> list[CohortMetric]:
+    return list(dict.fromkeys([*key_metrics(cohort), *cohort.metrics]))
 
 
 def entrant(run: CohortRun) -> str:

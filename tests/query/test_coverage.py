@@ -121,7 +121,7 @@ def test_a_suite_is_never_passed_off_as_a_shape(store):
     )
     store.add(document)
     for command in (["records"], ["models", "M"]):
-        assert "a suite's geomean of 2 cases" in cli(store, *command).words
+        assert "geomean over a suite of 2 cases" in cli(store, *command).words
 
 
 def test_a_model_has_its_kernels_on_each_gpu_and_its_servers(store):

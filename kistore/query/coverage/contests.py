@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from kistore.batches import batched
 from kistore.cache.rows import GroupRow, RunRow
-from kistore.manifests import kinds
 from kistore.query.coverage.names import kernel_name
 from kistore.query.groups import group_fields
 from kistore.query.records import project_title
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
-from kistore.query.titles import contender_title
+from kistore.query.titles import contender_title, suite_note
 from kistore.ranking.measurement import sign_of
 from kistore.results.coverage import GroupRecord, Leader, RecordHolder
 from kistore.trust.evidence import LEVELS
@@ -68,7 +67,7 @@ class Contest:
             contenders=len(entrants),
             runs=len(self._standings.eligible),
             runner_up=self._standings.rival(holders[0], runner_up),
-            aggregate=self._aggregate(),
+            aggregate=suite_note(self.snapshot, self.group),
         )
 
     def _holder(self, run: RunRow) -> RecordHolder:
@@ -83,13 +82,6 @@ class Contest:
             evidence=LEVELS[snapshot.evidence.level(self.group, run)],
             flags=snapshot.evidence.flags(self.group, run),
         )
-
-    def _aggregate(self) -> str | None:
-        if self.snapshot.kind(self.group.workload) != kinds.SUITE:
-            return None
-        suite = self.snapshot.spec(self.group.workload) or {}
-        cases = len(suite["cases"])
-        return f"{suite['aggregation']['statistic']} of {cases} case{'s' * (cases != 1)}"
 
 
 def contests(snapshot: Snapshot, groups: Iterable[int]) -> Iterator[Contest]:

@@ -112,8 +112,8 @@ def _bests(
             families.setdefault(family, Link(place, family))
     return {
         "anchor": _anchor,
-        # Where each operation is its own family, they would only repeat the list.
-        "families": list(families.values()) if len(families) < len(operations) else [],
+        # Where most operations are a family of their own, these would only repeat the list.
+        "families": list(families.values()) if 2 * len(families) <= len(operations) else [],
         "kernels": best_kernels(snapshot, operations[window]),
         "cohorts": [cohort_best(snapshot, key) for key in cohorts[window]],
         "pager": pager,

@@ -135,6 +135,6 @@ def cohort_page(request: PageRequest, digits: str) -> bytes:
             metric.name: told_apart((r.values.get(metric.name) for r in found.runs), metric.unit)
             for metric in found.metrics
         },
-        plot=charts.frontier_plot(found),
+        plot=charts.frontier_plot(replace(found, metrics=say.key_metrics_first(found))),
         pager=pager,
     )
