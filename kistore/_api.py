@@ -46,12 +46,17 @@ from kistore.results.records import (
 )
 from kistore.results.regressions import CheckedBenchmark, CheckResult, Relabelled, VanishedBenchmark
 from kistore.results.search import (
+    Answer,
     Candidate,
+    FoundCohort,
     FoundRun,
+    FoundServing,
+    NamedObject,
     Recipe,
     Resolution,
     ResolvedGroup,
     SearchResult,
+    Understood,
     WorkloadGap,
 )
 from kistore.results.serialise import to_json
@@ -84,6 +89,7 @@ from kistore.store import Store
 __all__ = [
     "AddResult",
     "AmbiguousError",
+    "Answer",
     "Artifact",
     "Attestation",
     "BenchmarkTrend",
@@ -109,7 +115,9 @@ __all__ = [
     "ExcludedRun",
     "ExportResult",
     "Fault",
+    "FoundCohort",
     "FoundRun",
+    "FoundServing",
     "Group",
     "GroupHead",
     "GroupRecord",
@@ -124,6 +132,7 @@ __all__ = [
     "Leader",
     "Model",
     "Models",
+    "NamedObject",
     "NotFoundError",
     "ObjectId",
     "PackResult",
@@ -163,6 +172,7 @@ __all__ = [
     "Trend",
     "TrendPoint",
     "TrustView",
+    "Understood",
     "Undone",
     "Unpaired",
     "UsageError",

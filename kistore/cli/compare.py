@@ -11,7 +11,7 @@ from kistore.manifests.canonical import PREFIX, hex_of
 from kistore.results.comparison import ComparedRun, Comparison, Difference
 from kistore.text.findings import summary
 from kistore.text.quantities import spread, times, told_apart
-from kistore.text.words import FLAGS, as_text, counted
+from kistore.text.words import FLAGS, as_text, counted, why_left_out
 
 _SHOWN = 8
 _LONGEST = 200
@@ -97,7 +97,7 @@ def _notes(run: ComparedRun, is_first: bool) -> list[str]:
     if "could_not_reproduce" in run.flags:
         notes.append(FLAGS["could_not_reproduce"][1])
     if run.excluded:
-        notes.append(f"no ratio; left out: {', '.join(run.excluded)}")
+        notes.append(f"no ratio; left out: {why_left_out(run.excluded)}")
     elif run.comparable and run.no_ratio:
         notes.append(f"no ratio; {run.no_ratio}")
     if run.ratio_low is not None and run.ratio_low <= 1 <= (run.ratio_high or 0):

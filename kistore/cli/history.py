@@ -11,7 +11,7 @@ from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
 from kistore.results.history import History, HistoryRecord, HistoryRun
 from kistore.text.quantities import quantity, spread, told_apart
-from kistore.text.words import counted
+from kistore.text.words import counted, why_left_out
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SHOWN = 10
@@ -83,7 +83,7 @@ def _row(run: HistoryRun, found: History, value: str) -> list[Piece]:
         if run.margin is not None:
             percent = f"{run.margin:,.1%}" if run.margin >= 0.001 else f"{run.margin * 100:.1g}%"
             margin = ("-" if found.direction == "lower" else "+") + percent
-    title = f"{run.title} ({', '.join(run.excluded)})" if run.excluded else run.title
+    title = f"{run.title} ({why_left_out(run.excluded)})" if run.excluded else run.title
     return [
         run.observed_at[:10],
         Styled(hex_of(run.digest)[:8], "cyan"),

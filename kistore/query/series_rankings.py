@@ -8,7 +8,7 @@ from statistics import geometric_mean, median
 
 from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests import kinds
-from kistore.query.groups import group_targets, groups_of
+from kistore.query.groups import group_targets, ranked_groups_of
 from kistore.query.rankings import group_view, ranked_fields
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
@@ -50,7 +50,7 @@ def series_ranking(
     """The ranking without its groups, and those one at a time."""
     targets = group_targets(snapshot, ref)
     is_operation = any(target.kind == kinds.OPERATION for target in targets)
-    total, groups = groups_of(snapshot, targets, None if is_operation else limit)
+    total, groups = ranked_groups_of(snapshot, targets, None if is_operation else limit)
     standings: Iterable[SeriesStandings] = (SeriesStandings(snapshot, group) for group in groups)
     by_metric = defaultdict(list)
     if is_operation:

@@ -32,7 +32,7 @@ from kistore.query.search.filters import FILTERS, OTHER_NAMES
 from kistore.query.search.finding import MOST_ANSWERS
 from kistore.query.serving.cohorts import cohort_view
 from kistore.query.serving.language import ServingQuery
-from kistore.query.serving.matching import _facets as serving_facets
+from kistore.query.serving.matching import facets_of
 from kistore.query.serving.runs import ServingRow
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
@@ -252,7 +252,7 @@ def _serving_names(snapshot: Snapshot, run: ServingRow) -> set[Facet]:
     """A word looks in those of the filters too."""
     return {
         (field if field in cohorts.SHARED_FILTERS else WORD, name)
-        for field, text in serving_facets(snapshot, run).items()
+        for field, text in facets_of(snapshot, run).items()
         for name in text.splitlines()
     }
 

@@ -43,7 +43,7 @@ def test_a_readers_way_through_the_pages(page, varied, tmp_path, how):
         page.get_by_text("Digest differs").wait_for()
         for runs, expected in (("406e5b,65e01f", "1.48×"), ("65e01f,0b185d", "Not comparable:")):
             page.goto(f"{url}compare/?runs={runs}")
-            page.get_by_text(expected).wait_for()
+            page.get_by_text(expected).first.wait_for()
         for query in (
             "gelu family:conv",
             "trust:reproducible",

@@ -10,7 +10,7 @@ from kistore.query.serving.runs import ServingRow, load_title
 from kistore.query.snapshot import Snapshot
 
 
-def _facets(snapshot: Snapshot, run: ServingRow) -> dict[str, str]:
+def facets_of(snapshot: Snapshot, run: ServingRow) -> dict[str, str]:
     """The text that each filter looks in. Words look in all of it."""
 
     def names(digest: str | None) -> list[str]:
@@ -58,7 +58,7 @@ def _facets(snapshot: Snapshot, run: ServingRow) -> dict[str, str]:
 def matches(
     snapshot: Snapshot, run: ServingRow, words: list[str], filters: dict[str, list[str]]
 ) -> bool:
-    facets = _facets(snapshot, run)
+    facets = facets_of(snapshot, run)
     everything = "\n".join(facets.values())
     return all(_pattern(word).search(everything) for word in words) and all(
         any(_pattern(value).search(facets[name]) for value in values)

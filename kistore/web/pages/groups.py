@@ -1,4 +1,4 @@
-"""The pages of runs that are comparable: a group's ranking, and a cohort's frontier."""
+"""The page of a group: its ranking, the runs left out, and its records."""
 
 from dataclasses import replace
 
@@ -7,9 +7,7 @@ from kistore.manifests.kinds import noun
 from kistore.query.groups import rival_groups
 from kistore.query.history import history_of
 from kistore.query.rankings import group_view
-from kistore.query.serving.cohorts import cohort
 from kistore.query.titles import contender_titles, measure_of, suite_note
-from kistore.text.quantities import told_apart
 from kistore.text.words import shared_flags
 from kistore.web import charts
 from kistore.web.addresses import group_address
@@ -45,24 +43,5 @@ def group_page(request: PageRequest, digits: str) -> bytes:
             for digest in (row.operation, row.workload, row.protocol, row.environment)
             if digest and (kind := request.snapshot.kind(digest))
         ],
-        pager=pager,
-    )
-
-
-def cohort_page(request: PageRequest, digits: str) -> bytes:
-    found = cohort(request.snapshot, PREFIX + digits)
-    window, pager = request.window(max(len(found.runs), len(found.excluded)))
-    barred = (run.values.get(first.name, 0) for first in found.metrics[:1] for run in found.runs)
-    return request.render(
-        "cohort.html",
-        cohort=found,
-        runs=found.runs[window],
-        excluded=found.excluded[window],
-        widest=max(map(abs, barred), default=0) or 1,
-        values={
-            metric.name: told_apart((r.values.get(metric.name) for r in found.runs), metric.unit)
-            for metric in found.metrics
-        },
-        plot=charts.frontier_plot(found),
         pager=pager,
     )

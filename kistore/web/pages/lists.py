@@ -1,9 +1,7 @@
 """Pages that list records: the home page, the indexes, projects, sources and the feed."""
 
 import heapq
-from collections.abc import Sequence
 
-from kistore.cache.tables import COHORT
 from kistore.errors import NotFoundError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
@@ -12,11 +10,10 @@ from kistore.manifests.layout import KIND_IN
 from kistore.query.records import known_source
 from kistore.query.search.finding import found_run, search
 from kistore.query.search.language import parse
-from kistore.query.serving.cohorts import cohort
 from kistore.query.snapshot import Snapshot
 from kistore.results.search import FoundRun
 from kistore.web.addresses import address
-from kistore.web.pages.request import Pager, PageRequest
+from kistore.web.pages.request import PageRequest
 from kistore.web.pages.trends import dashboard_page, trends_page
 from kistore.web.site_data import Link
 
@@ -70,19 +67,9 @@ def records(request: PageRequest, folder: str) -> bytes:
         for digest in request.snapshot.tables.digests_of(KIND_IN[folder])
     ]
     links.sort(key=lambda link: link.title.casefold())
-    return _index(request, folder.title(), *request.paged(links))
-
-
-def cohorts(request: PageRequest) -> bytes:
-    keys, pager = request.paged(request.site.cohorts)
-    found = (cohort(request.snapshot, key) for key in keys)
-    links = [Link(address(COHORT, each.cohort_key), each.title, each.hardware) for each in found]
-    return _index(request, "Serving", links, pager)
-
-
-def _index(request: PageRequest, title: str, links: Sequence[Link], pager: Pager | None) -> bytes:
+    shown, pager = request.paged(links)
     about = "" if links else "There are none in this store yet."
-    return request.render("list.html", title=title, about=about, links=links, pager=pager)
+    return request.render("list.html", title=folder.title(), about=about, links=shown, pager=pager)
 
 
 def project(request: PageRequest) -> bytes:
