@@ -37,6 +37,7 @@ from kistore.results.rankings import (
 )
 from kistore.results.records import (
     Artifact,
+    AttestationView,
     Citation,
     Part,
     RecordView,
@@ -92,6 +93,7 @@ __all__ = [
     "Answer",
     "Artifact",
     "Attestation",
+    "AttestationView",
     "BenchmarkTrend",
     "BestKernel",
     "Candidate",

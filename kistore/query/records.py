@@ -128,7 +128,11 @@ def run_view(standings: Standings, run: RunRow) -> RunView:
 
 
 def _serving_view(snapshot: Snapshot, common: RecordFields) -> ServingRunView:
+    from kistore.query.serving.runs import load_title
+
     digest, spec = common["digest"], dig(common["manifest"], "spec")
+    parts = common["parts"]
+    parts["workload"] = replace(parts["workload"], title=load_title(snapshot, [spec]))
     return ServingRunView(
         **common,
         status=spec["status"],

@@ -31,7 +31,7 @@ from kistore.results.comparison import Comparison
 from kistore.results.coverage import HardwareList, Models, Records
 from kistore.results.history import History
 from kistore.results.rankings import Ranking
-from kistore.results.records import RecordView, RunView, ServingRunView
+from kistore.results.records import AttestationView, RecordView, RunView, ServingRunView
 from kistore.results.search import Resolution, SearchResult
 from kistore.results.serialise import camel, to_json
 from kistore.results.serving import ServingResult
@@ -165,7 +165,7 @@ _ROUTES = {
     "show": _Route(
         "Any object, resolved",
         ("ref",),
-        RunView | ServingRunView | ClaimView | RecordView,
+        RunView | ServingRunView | ClaimView | AttestationView | RecordView,
         lambda snapshot, asked: view_of(snapshot, subject_of(snapshot, asked.text("ref"))),
     ),
     "rank": _Route("Groups, ranked", ("ref", *_NUMBERS), Ranking, _rank),
