@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ from kistore.cli.main import COMMANDS
 from tests import schema_doc
 from tests.support import EXPECTED, ROOT, USER, assert_sound, cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 EXAMPLE = EXPECTED[0]["run"][7:]
 
@@ -30,29 +31,33 @@ def starter(tmp_path):
     return Store.init(folder, hooks=False)
 
 
-def run_console(block, folder):
+def run_console(block, folder, home):
+    """Gives the folder that it ends in. A command that "exits 1 if" something may also exit 0."""
     for command, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
-        env = os.environ | USER | {"HOME": str(folder.parent)}
+        env = os.environ | USER | {"HOME": str(home)}
         done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", command],
+            ["bash", "-o", "pipefail", "-c", f"trap 'pwd > ~/.folder' EXIT\n{command}"],
             cwd=folder,
             env=env,
             capture_output=True,
             text=True,
         )
-        code = re.search(r"# exits (\d)$", command)
-        assert done.returncode == (int(code[1]) if code else 0), (command, done.stdout, done.stderr)
+        folder = Path((home / ".folder").read_text().strip())
+        code, condition = re.search(r"# exits (\d)( if .*)?$|$", command).groups()
+        codes = {int(code or 0), *([0] if condition else [])}
+        assert done.returncode in codes, (command, done.stdout, done.stderr)
         lines = (" ".join(line.split()) for line in expected.splitlines())
         pieces = [re.escape(piece.strip()) for line in lines for piece in line.split("…")]
         output = " ".join((done.stdout + done.stderr).split())
         assert re.search(".*?".join(pieces), output), (command, done.stdout, done.stderr)
+    return folder
 
 
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
 )
 def test_examples_do_what_the_page_says(page, starter):
-    text = page.read_text()
+    text, folder = page.read_text(), starter.path
     for program in ("ssh-keygen", "sha256sum"):
         if program in text and not shutil.which(program):
             pytest.skip(f"{program} is not installed")
@@ -60,7 +65,7 @@ def test_examples_do_what_the_page_says(page, starter):
         if language == "python":
             subprocess.run([sys.executable, "-c", block], cwd=starter.path, check=True)
         else:
-            run_console(block, starter.path)
+            folder = run_console(block, folder, starter.path.parent)
 
 
 def test_the_first_command_prints_what_the_readme_shows(starter):

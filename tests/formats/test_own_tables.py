@@ -115,3 +115,11 @@ def test_the_order_of_columns_changes_no_digest():
     mirrored = "\n".join(",".join(reversed(line.split(","))) for line in GEMM.splitlines())
     both = write("a/t.csv", GEMM), write("b/t.csv", mirrored)
     assert len({frozenset(i.digest for i in Store.digest(p, **FACTS)) for p in both}) == 1
+
+
+def test_a_check_beside_name_and_value_is_never_silently_a_parameter(store):
+    path = write("t.csv", "name,provider,value,unit,passed\nk,a,2,ms,true\nk,b,1,ms,false\n")
+    assert "passed looks measured" in cli(store, "add", path, *FLAGS, "--dry-run").err
+    store.add(path, value="value", **FACTS)
+    (group,) = groups(store)
+    assert ([run.title for run in group.runs], group.excluded_count) == (["a"], 1)

@@ -108,7 +108,9 @@ class _Sheet:
         return [
             c.header
             for c in columns
-            if c.is_result or (c.is_numeric and not c.is_whole and not c.heading.is_of_a_setting)
+            if c.is_result
+            or c.role in ("check", "failure")
+            or (c.is_numeric and not c.is_whole and not c.heading.is_of_a_setting)
         ]
 
     def cell(self, row: Row, role: str) -> Cell:
