@@ -12,6 +12,7 @@ from tests.surface import surface
 
 FROZEN = ROOT / "tests/data/format-1"
 PACK = FROZEN / "store.kipack"
+WITH_LINKS = ROOT / "tests/data/format-1-links"
 PINNED = json.loads((ROOT / "tests/data/surface.json").read_text())
 
 FUSED = "sha256:0104cd99bc2719cb7de3067ca8efcc2d926e373bb8898331a5d6d83fba8b4f81"
@@ -26,6 +27,8 @@ GROUP = "sha256:0810007d477b628ef31b82d28bfe09d0f1020492c338c23d155d7b2ebcf7e2fd
 COHORT = "sha256:75159b7a91155758d3b899b5e77eecb520e5eff7f230bd72eb77ce8625786aec"
 POLICY_ROOT = "sha256:5ce39d864fcaafb35cc8f5daf854a27fe800366fe4b3d048914832efe3d6ff69"
 POLICY_HEAD = "sha256:8e4d88d728acc478f2eed6a474fbf8e020d7fda0cd2cb9d81c729604d7a4f6df"
+LINK = "sha256:d2024c792de555a9ade6efd7d0dbe79358bcd3a38371d9fcd30699a6b7ae1f98"
+REPRODUCED = "sha256:60a2ac8f679376e1db7af9c13b061d056d7ed9a621fb90596cb1800897cabb98"
 
 
 @pytest.fixture(params=[[], ["--bare"]], ids=["checkout", "bare"])
@@ -60,10 +63,13 @@ def assert_the_records_read_the_same(store):
 
 
 def test_the_frozen_files_are_as_released():
-    digests = [hashlib.sha256(p.read_bytes()).hexdigest() for p in sorted(FROZEN.glob("store.*"))]
+    files = [*sorted(FROZEN.glob("store.*")), *sorted(WITH_LINKS.glob("store.*"))]
+    digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
     assert digests == [
         "620334551c2e5d81b551bdeab2e45ea1d18cc4bfe3c664b8613b385ce1212711",
         "25cee0d758556bdad2b64818077531c50df2623af5a591013727caece874f147",
+        "fddd01dbec5a8129d8faa6e09f13edf48754c9f4ad45fe47bcb9619489775ced",
+        "22557f6a01fe78af1bb6a9e0e98618c325d569bc9aec1b4fb2baaf75581ab75a",
     ]
 
 
@@ -120,6 +126,32 @@ def test_the_pack_adds_its_records_but_not_its_trust(store):
     assert_the_records_read_the_same(store)
     assert store.trust_show().root is None
     assert store.show(FUSED).evidence == "reported"
+
+
+def assert_the_recipe_reads_the_same(store):
+    (recipe,) = (json.loads(store.cat(file.digest)) for file in store.show("df89615e").artifacts)
+    assert (recipe["command"], recipe["commit"][:7]) == (["sh", "bench.sh"], "6867948")
+
+
+def test_the_store_with_links_joins_its_histories_and_trusts_its_reruns(tmp_path):
+    git(".", "clone", "-q", WITH_LINKS / "store.bundle", "linked")
+    assert_sound(store := Store(tmp_path / "linked"))
+    assert store.verify().objects == 37
+    (mine,) = store.trend("mine").benchmarks
+    assert [(point.value, point.is_break) for point in mine.points] == [(1e5, False), (5e4, True)]
+    claim = store.show(REPRODUCED)
+    assert (claim.figure, claim.evidence, len(claim.reruns)) == (4, "verified", 1)
+    assert_the_recipe_reads_the_same(store)
+
+
+def test_the_pack_with_links_verifies_and_adds(store):
+    result = Store.verify_pack(WITH_LINKS / "store.kipack")
+    assert (result.faults, result.objects) == ([], 23)
+    assert [subject.digest for subject in result.subjects] == [REPRODUCED, LINK]
+    store.add(WITH_LINKS / "store.kipack")
+    assert_sound(store)
+    assert (store.show(LINK).kind, store.show(REPRODUCED).figure) == ("Link", 4)
+    assert_the_recipe_reads_the_same(store)
 
 
 def names_in(places):

@@ -5,7 +5,7 @@ from timeit import repeat
 
 from kernel import reference, window_sum
 
-print("operation,implementation,n,time_us,passed")
+print("op,provider,n,time_us,passed")
 for n in (2048, 8192):
     values = list(range(n))
     for name, function in (("reference", reference), ("mine", window_sum)):

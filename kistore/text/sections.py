@@ -102,7 +102,8 @@ def cautions(view: RecordView) -> list[str]:
         found.append(f"Stale: observed on {day}, over {STALE_AFTER.days} days ago.")
     if isinstance(view, RunView):
         found += view.caveats
-    absent = [role for role, part in view.parts.items() if part.spec is None]
+    roles = (role for role, part in view.parts.items() if part.spec is None)
+    absent = ["earlier end" if role == "old" else role for role in roles]
     if absent:
         found.append(f"Missing from the store: its {' and '.join(absent)}.")
     return found

@@ -16,7 +16,7 @@ def test_records_and_their_margins(store):
     assert [r["digest"] for r in found["records"]] == [digest_in(runs[n]) for n in (0, 2, 4)]
     assert [r["margin"] for r in found["records"]] == [None, 0.2, 0.25]
     shown = cli(store, "history", found["comparisonKey"]).out
-    assert all(text in shown for text in ("▆█▃▃▁", "-25.0%", "STATUS_TIMEOUT"))
+    assert all(text in shown for text in ("▆█▃▃▁", "-25.0%", "timed out"))
 
 
 def test_a_rate_rises_from_zero(store):
