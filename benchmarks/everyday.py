@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.data import CROWDED_RUN, TYPICAL_RUN, run_digest
 from benchmarks.report import Row, against, against_floor
-from benchmarks.timing import floor, kistore, medians
+from benchmarks.timing import BIN, WRITE_LIMIT, floor, kistore, medians, run
 from benchmarks.workspace import Workspace, add
 
 SEARCHES = {
@@ -16,6 +16,8 @@ SEARCHES = {
 
 
 def small(space: Workspace) -> Iterator[Row]:
+    f, seconds = medians(space.repeats, floor, lambda: run(BIN / "kistore", "--version").seconds)
+    yield against_floor("`--version`", seconds, f, 1)
     yield from warm_reads(space, space.small, space.runs(1000))
     yield from single_add(space, space.small, space.runs(1000))
 
@@ -50,6 +52,6 @@ def single_add(space: Workspace, store: Path, count: int) -> Iterator[Row]:
     stores = dict.fromkeys([store, space.small])
     f, *times = medians(space.repeats, floor, *(partial(add_one, space, each) for each in stores))
     work = f"`add` of one run to a bare store of {count:,}"
-    yield against_floor(work, times[0], f, 3)
+    yield against_floor(work, times[0], f, WRITE_LIMIT)
     if store != space.small:
         yield against(work, times[0], f"at {space.runs(1000):,}", times[1], 1.3)

@@ -7,7 +7,7 @@ from time import time_ns
 from benchmarks.data import TYPICAL_RUN, run_digest
 from benchmarks.everyday import add_one, single_add, warm_reads
 from benchmarks.report import Row, against, against_floor, duration
-from benchmarks.timing import floor, git, kistore, medians, run
+from benchmarks.timing import WRITE_LIMIT, floor, git, kistore, medians, run
 from benchmarks.workspace import Workspace, add, warm
 
 
@@ -67,7 +67,7 @@ def _query_after_pull(
 
     seconds, f = medians(space.repeats, query, floor)
     return against_floor(
-        f"first query (`{asked[0]}`) after pulling 100 runs into {count:,}", seconds, f, 3
+        f"first query (`{asked[0]}`) after pulling 100 runs into {count:,}", seconds, f, WRITE_LIMIT
     )
 
 
@@ -81,8 +81,8 @@ def _add_in_checkout(space: Workspace, checkout: Path, count: int) -> Row:
         f"`add` of one run in a checkout of {count:,}",
         f"{duration(seconds)}; F {duration(f)}; git {duration(plain)}",
         f"{(seconds - plain) / f:.2f} F + git",
-        "≤ 3 F + `git add` and `git commit`",
-        seconds <= 3 * f + plain,
+        f"≤ {WRITE_LIMIT} F + `git add` and `git commit`",
+        seconds <= WRITE_LIMIT * f + plain,
     )
 
 
@@ -95,7 +95,7 @@ def _hook(space: Workspace, checkout: Path, count: int) -> Row:
 
     kistore(checkout, "hooks", "install")
     seconds, f = medians(space.repeats, hook, floor)
-    return against_floor(f"pre-commit hook on one new run in {count:,}", seconds, f, 3)
+    return against_floor(f"pre-commit hook on one new run in {count:,}", seconds, f, WRITE_LIMIT)
 
 
 def _commit(checkout: Path) -> float:

@@ -13,6 +13,9 @@ from typing import NamedTuple
 
 BIN = Path(sys.executable).parent
 
+# The most that work on a few new runs may take, in F. It also loads pygit2 and pydantic.
+WRITE_LIMIT = 5.4
+
 Job = Callable[[], float]
 """Does its own preparation, and returns the seconds of the part that counts."""
 
@@ -62,8 +65,8 @@ def output(*command: str | Path) -> str:
 
 
 def floor() -> float:
-    """F: what any command pays before it does any work."""
-    return run(sys.executable, "-c", "import typer, pygit2, sqlite3").seconds
+    """F: what a command with a parser and a database pays before it does any work."""
+    return run(sys.executable, "-c", "import typer, sqlite3").seconds
 
 
 def medians(repeats: int, *jobs: Job) -> list[float]:

@@ -33,7 +33,7 @@ def works(*sections):
 @pytest.mark.parametrize(
     ("sections", "expected"),
     [
-        ("small", {"warm": 8, "`add` of one": 1}),
+        ("small", {"`--version`": 1, "warm": 8, "`add` of one": 1}),
         (
             "large",
             {"warm": 8, "`add` of one": 3, "bulk": 1, "verify": 1, "first query": 4, "hook": 1},
