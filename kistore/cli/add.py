@@ -23,6 +23,14 @@ Text = str | None
 Texts = list[str] | None
 Switch = bool | None
 
+# The headings of --help.
+_FILE = "Reading the file"
+_CODE = "The code that was measured"
+_SETTING = "Where and how it ran"
+_CHECK = "Correctness"
+_SERVING = "Serving"
+_CREDIT = "Someone else's results"
+
 _MOST_LISTED = 8
 _NOT_OPTIONS = ("paths", "command", "no_commit", "summary", "as_json")
 
@@ -30,63 +38,107 @@ _NOT_OPTIONS = ("paths", "command", "no_commit", "summary", "as_json")
 def add(
     context: typer.Context,
     paths: Paths,
-    format: Annotated[Text, text_option("--format", "F", "Where it is not detected.")] = None,
-    by: Annotated[Texts, text_option("--by", "PARAM", "Its values are rivals; or: name.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and write nothing.")] = False,
     no_commit: Annotated[bool, typer.Option("--no-commit", help="Only stage the files.")] = False,
     relabel: Annotated[bool, typer.Option("--relabel", help="Replace earlier labels.")] = False,
     attach: Annotated[
         Texts, text_option("--attach", "FILE", "A log or source to store too.")
     ] = None,
-    source: Annotated[Text, text_option("--source", "NAME", "Who published the results.")] = None,
-    license: Annotated[Text, text_option("--license", "SPDX", "The source's licence.")] = None,
-    source_url: Annotated[Text, text_option("--source-url", "URL", "The source's page.")] = None,
-    attribution: Annotated[Text, text_option("--attribution", "TEXT", "Its credit line.")] = None,
-    hardware: Annotated[
-        Text, text_option("--hardware", "NAME", "What it ran on, or: here.")
+    format: Annotated[
+        Text, text_option("--format", "F", "Where it is not detected.", _FILE)
     ] = None,
-    observed_at: Annotated[Text, text_option("--observed-at", "TIME", "When, or: now.")] = None,
-    timezone: Annotated[Text, text_option("--timezone", "ZONE", "Of times with no zone.")] = None,
-    unit: Annotated[Text, text_option("--unit", "U", "Such as ms or GB/s.")] = None,
+    by: Annotated[
+        Texts, text_option("--by", "PARAM", "Its values are rivals; or: name.", _FILE)
+    ] = None,
+    timezone: Annotated[
+        Text, text_option("--timezone", "ZONE", "Of times with no zone.", _FILE)
+    ] = None,
+    unit: Annotated[Text, text_option("--unit", "U", "Such as ms or GB/s.", _FILE)] = None,
     direction: Annotated[
-        Text, text_option("--direction", "lower|higher", "Which is better, for an unknown unit.")
+        Text,
+        text_option("--direction", "lower|higher", "Which is better, for an unknown unit.", _FILE),
     ] = None,
-    name: Annotated[Text, text_option("--name", "NAME", "The benchmark's name.")] = None,
+    name: Annotated[Text, text_option("--name", "NAME", "The benchmark's name.", _FILE)] = None,
     parameters: Annotated[
-        Texts, text_option("--parameters", "A,B", "A table's parameter columns.")
+        Texts, text_option("--parameters", "A,B", "A table's parameter columns.", _FILE)
     ] = None,
     value: Annotated[
-        Texts, text_option("--value", "COLUMN", "A table's ranked column; several are rivals.")
+        Texts,
+        text_option("--value", "COLUMN", "A table's ranked column; several are rivals.", _FILE),
     ] = None,
-    ignore: Annotated[Texts, text_option("--ignore", "A,B", "Columns to leave out.")] = None,
-    implementation: Annotated[Text, text_option("--implementation", "NAME", "Its name.")] = None,
-    baseline: Annotated[Text, text_option("--baseline", "NAME", "The one to compare with.")] = None,
-    config: Annotated[Texts, text_option("--config", "K=V", "The kernel's configuration.")] = None,
-    project: Annotated[Text, text_option("--project", "NAME", "Whose code was measured.")] = None,
-    repository: Annotated[Text, text_option("--repository", "URL", "Where that code is.")] = None,
-    source_commit: Annotated[Text, text_option("--source-commit", "ID", "Its commit.")] = None,
-    branch: Annotated[Text, text_option("--branch", "NAME", "Its branch.")] = None,
-    checkout: Annotated[Text, text_option("--checkout", "DIR", "Take those from here.")] = None,
-    timer: Annotated[Text, text_option("--timer", "NAME", "Such as cuda_events.")] = None,
-    warmup: Annotated[int | None, text_option("--warmup", "N", "Warm-up iterations.")] = None,
-    cache_flush: Annotated[Switch, typer.Option(help="Whether caches were flushed.")] = None,
-    cuda_graphs: Annotated[Switch, typer.Option(help="Whether CUDA graphs were used.")] = None,
-    check: Annotated[Text, text_option("--check", "NAME", "The correctness check.")] = None,
-    correct: Annotated[Switch, typer.Option("--correct/--incorrect", help="Its result.")] = None,
+    ignore: Annotated[Texts, text_option("--ignore", "A,B", "Columns to leave out.", _FILE)] = None,
+    implementation: Annotated[
+        Text, text_option("--implementation", "NAME", "Its name.", _CODE)
+    ] = None,
+    baseline: Annotated[
+        Text, text_option("--baseline", "NAME", "The one to compare with.", _CODE)
+    ] = None,
+    config: Annotated[
+        Texts, text_option("--config", "K=V", "The kernel's configuration.", _CODE)
+    ] = None,
+    project: Annotated[
+        Text, text_option("--project", "NAME", "Whose code was measured.", _CODE)
+    ] = None,
+    repository: Annotated[
+        Text, text_option("--repository", "URL", "Where that code is.", _CODE)
+    ] = None,
+    source_commit: Annotated[
+        Text, text_option("--source-commit", "ID", "Its commit.", _CODE)
+    ] = None,
+    branch: Annotated[Text, text_option("--branch", "NAME", "Its branch.", _CODE)] = None,
+    checkout: Annotated[
+        Text, text_option("--checkout", "DIR", "Take those from here.", _CODE)
+    ] = None,
+    hardware: Annotated[
+        Text, text_option("--hardware", "NAME", "What it ran on, or: here.", _SETTING)
+    ] = None,
+    observed_at: Annotated[
+        Text, text_option("--observed-at", "TIME", "When, or: now.", _SETTING)
+    ] = None,
+    timer: Annotated[Text, text_option("--timer", "NAME", "Such as cuda_events.", _SETTING)] = None,
+    warmup: Annotated[
+        int | None, text_option("--warmup", "N", "Warm-up iterations.", _SETTING)
+    ] = None,
+    precision: Annotated[
+        Text, text_option("--precision", "DTYPE", "Such as fp32 or bf16.", _SETTING)
+    ] = None,
+    cache_flush: Annotated[
+        Switch, typer.Option(help="Whether caches were flushed.", rich_help_panel=_SETTING)
+    ] = None,
+    cuda_graphs: Annotated[
+        Switch, typer.Option(help="Whether CUDA graphs were used.", rich_help_panel=_SETTING)
+    ] = None,
+    check: Annotated[Text, text_option("--check", "NAME", "The correctness check.", _CHECK)] = None,
     max_error: Annotated[
-        float | None, text_option("--max-error", "X", "Its largest error.")
+        float | None, text_option("--max-error", "X", "Its largest error.", _CHECK)
     ] = None,
-    precision: Annotated[Text, text_option("--precision", "DTYPE", "Such as fp32 or bf16.")] = None,
-    model: Annotated[Text, text_option("--model", "NAME", "The model that was served.")] = None,
-    gpus: Annotated[int | None, text_option("--gpus", "N", "How many served it.")] = None,
+    correct: Annotated[
+        Switch, typer.Option("--correct/--incorrect", help="Its result.", rich_help_panel=_CHECK)
+    ] = None,
+    model: Annotated[
+        Text, text_option("--model", "NAME", "The model that was served.", _SERVING)
+    ] = None,
+    gpus: Annotated[int | None, text_option("--gpus", "N", "How many served it.", _SERVING)] = None,
     dataset: Annotated[
-        Text, text_option("--dataset", "NAME", "Where its prompts came from.")
+        Text, text_option("--dataset", "NAME", "Where its prompts came from.", _SERVING)
+    ] = None,
+    source: Annotated[
+        Text, text_option("--source", "NAME", "Who published the results.", _CREDIT)
+    ] = None,
+    license: Annotated[
+        Text, text_option("--license", "SPDX", "The source's licence.", _CREDIT)
+    ] = None,
+    source_url: Annotated[
+        Text, text_option("--source-url", "URL", "The source's page.", _CREDIT)
+    ] = None,
+    attribution: Annotated[
+        Text, text_option("--attribution", "TEXT", "Its credit line.", _CREDIT)
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Store benchmark results in one commit, and say where they rank.
 
-    The flags from --hardware on supply what a harness's file lacks; what it states wins.
+    Flags about the measurement supply what a harness's file lacks; what it states wins.
 
     Example: kistore add results.json --hardware here --checkout .
     """

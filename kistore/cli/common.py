@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from kistore.cli.output import Screen, print_json, tell
+from kistore.cli.json_output import print_json
+from kistore.cli.output import Screen, tell
 from kistore.cli.progress_bar import BAR
 from kistore.errors import KistoreError
 from kistore.manifests.canonical import short
@@ -39,8 +40,8 @@ At = Annotated[
 ]
 
 
-def text_option(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help)
+def text_option(flag: str, metavar: str, help: str, heading: str | None = None) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, rich_help_panel=heading)
 
 
 def directory(context: typer.Context) -> str | None:

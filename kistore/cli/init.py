@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from kistore.cli.common import AsJson, directory, text_option, warn
-from kistore.cli.output import print_json, write
+from kistore.cli.json_output import print_json
+from kistore.cli.output import write
 from kistore.store import Store
 from kistore.text.words import plain
 

@@ -1,99 +1,94 @@
-"""The entry point: finds the command, runs it, and turns an error into a message and a code."""
+"""The entry point: finds the command, runs it, and turns an error into a message and a code.
+
+It imports little until it knows what is asked: `--version` alone needs no parser.
+"""
 
 import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from kistore import __version__
-from kistore.cli.output import discard, tell, write
+from kistore.cli.output import discard, tell, write_version
 from kistore.errors import KistoreError, ReaderGone, StoreError
 
+if TYPE_CHECKING:
+    import typer
+
 # Each command is the function of that name in a module of this package, in the order of --help.
-COMMANDS = {
+_TUNING = {
     "init": "init",
     "run": "run",
     "add": "add",
     "undo": "add",
-    "digest": "add",
+    "diff": "diff",
+    "compare": "compare",
     "show": "show",
-    "cat": "show",
-    "cite": "show",
-    "rank": "rank",
+}
+_FOLLOWING = {
+    "check": "check",
+    "trend": "trend",
+    "link": "attest",
+}
+_FINDING = {
     "search": "search",
     "resolve": "search",
-    "compare": "compare",
+    "rank": "rank",
     "history": "history",
-    "serving": "serving",
+    "records": "coverage",
     "hardware": "coverage",
     "models": "coverage",
-    "records": "coverage",
-    "diff": "diff",
-    "trend": "trend",
-    "check": "check",
-    "link": "attest",
+    "serving": "serving",
+}
+_PUBLISHING = {
     "claim": "claim",
-    "verify": "verify",
-    "hooks": "hooks",
-    "sync": "exchange",
+    "cite": "show",
     "pack": "exchange",
+    "verify": "verify",
     "reproduce": "reproduce",
     "attest": "attest",
     "retract": "attest",
     "trust": "trust",
+}
+_KEEPING = {
+    "sync": "exchange",
+    "hooks": "hooks",
+    "cat": "show",
+    "digest": "add",
     "env": "add",
     "export": "exchange",
     "site": "publish",
     "serve": "publish",
 }
+JOBS = {
+    "Tune a kernel": _TUNING,
+    "Gate a pull request, and follow a project": _FOLLOWING,
+    "Find the best": _FINDING,
+    "Publish and check a paper's table": _PUBLISHING,
+    "Keep and share the store": _KEEPING,
+}
+COMMANDS = {name: job for job, modules in JOBS.items() for name in modules}
 
 _INTERRUPTED = 130
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        write(f"kistore {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    directory: Annotated[
-        str | None,
-        typer.Option(
-            "-C", metavar="DIR", help="The store. Else $KISTORE_DIR, else found from here."
-        ),
-    ] = None,
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
-    """A git-backed, content-addressed store of benchmark records."""
-
-
-def application(only: str | None = None) -> typer.Typer:
+def application(only: str | None = None) -> "typer.Typer":
     """Every command, or `only` one: building the others would slow each start."""
-    app = typer.Typer(
-        name="kistore",
-        callback=_root,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
+    import typer
+
+    from kistore.cli.help import GroupedCommands, GroupedFlags
+    from kistore.cli.root import root
+
+    app = root()
     for name in [only] if only in COMMANDS else COMMANDS:
         assert name
-        command = getattr(import_module(f"kistore.cli.{COMMANDS[name]}"), name)
+        job = COMMANDS[name]
+        command = getattr(import_module(f"kistore.cli.{JOBS[job][name]}"), name)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, cls=GroupedCommands, rich_help_panel=job)
         else:
-            app.command(name)(command)
+            app.command(name, cls=GroupedFlags, rich_help_panel=job)(command)
     return app
 
 
@@ -111,7 +106,10 @@ def run(arguments: Sequence[str]) -> int:
     words = list(arguments)
     position = 2 if words[:1] == ["-C"] else 0
     try:
-        application(words[position] if position < len(words) else None)(words, prog_name="kistore")
+        if words[position:] == ["--version"]:
+            write_version()
+        else:
+            application(next(iter(words[position:]), None))(words, prog_name="kistore")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 0
     except ReaderGone:

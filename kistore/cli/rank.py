@@ -17,7 +17,8 @@ from kistore.cli.common import (
     text_option,
 )
 from kistore.cli.grid import is_sweep, render_grids
-from kistore.cli.output import JsonList, Piece, Screen, Styled
+from kistore.cli.json_output import JsonList
+from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.canonical import hex_of
 from kistore.results.rankings import (
     Group,

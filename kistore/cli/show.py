@@ -8,7 +8,8 @@ import typer
 
 from kistore.cli.claim import render_claim
 from kistore.cli.common import AsJson, At, Ref, opened, text_option
-from kistore.cli.output import Screen, Styled, print_json, write, write_bytes
+from kistore.cli.json_output import print_json
+from kistore.cli.output import Screen, Styled, write, write_bytes
 from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun

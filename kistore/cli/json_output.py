@@ -1,0 +1,35 @@
+"""What --json prints."""
+
+import json
+import sys
+from typing import Any
+
+from kistore.cli.output import write, write_bytes
+from kistore.results.serialise import to_json
+
+
+def _dumped(data: Any) -> str:
+    return json.dumps(data, indent=2 if sys.stdout.isatty() else None, allow_nan=False)
+
+
+def print_json(value: Any) -> None:
+    write(_dumped(to_json(value)))
+
+
+class JsonList:
+    """One JSON document, whose longest list is printed an item at a time."""
+
+    def __init__(self, field: str) -> None:
+        self._field, self._is_open = field, False
+
+    def add(self, item: Any) -> None:
+        lead = ", " if self._is_open else f'{{"{self._field}": ['
+        write_bytes(f"{lead}{_dumped(to_json(item))}".encode())
+        self._is_open = True
+
+    def finish(self, rest: Any) -> None:
+        """`rest` is the result without those items."""
+        others = to_json(rest)
+        if self._is_open:
+            del others[self._field]
+        write(f"], {_dumped(others)[1:]}" if self._is_open else _dumped(others))
