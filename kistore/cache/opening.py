@@ -202,6 +202,7 @@ def _update(db: apsw.Connection, path: Path, wanted: _Wanted) -> None:
         from kistore.cache import search_indexer
 
         search_indexer.update(db, facets, progress)
+        search_indexer.list_serving(db, facets.of_serving(Cache(db), objects, tree))
     db.execute("COMMIT")
     # Only now: a first build through the log would write everything twice. A busy file can wait.
     with suppress(*_UNAVAILABLE):

@@ -92,6 +92,8 @@ CREATE TABLE listed (
 CREATE UNIQUE INDEX listed_by_run ON listed (grp, run);
 CREATE TABLE postings (field TEXT, term, runs BLOB NOT NULL, UNIQUE (field, term));
 CREATE TABLE texts (term TEXT NOT NULL, runs BLOB NOT NULL);
+-- Here `runs` are serving runs, by objects.id. They are few, so each update lists them anew.
+CREATE TABLE serving_texts (field TEXT NOT NULL, term TEXT NOT NULL, runs BLOB NOT NULL);
 
 -- What has changed under that index: labels and parts by digest, and runs by id.
 CREATE TABLE touched (digest TEXT PRIMARY KEY) WITHOUT ROWID;

@@ -1,9 +1,10 @@
 """Reading the search index: sets of runs, as bitmaps of their positions in it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import apsw
 from pyroaring import BitMap
@@ -11,6 +12,10 @@ from pyroaring import BitMap
 from kistore.cache.rows import RunRow, Stored
 from kistore.cache.schema import AMONG, GROUP_ORDER, as_list, get_meta
 from kistore.manifests.canonical import Json
+
+if TYPE_CHECKING:
+    from kistore.cache.opening import Cache
+    from kistore.git.objects import Objects
 
 # A field and a value that a run can be found by.
 Facet = tuple[str, str | int]
@@ -32,6 +37,8 @@ class Facets(NamedTuple):
     version: str
     of_run: Callable[[RunRow, Json], Iterable[Facet]]
     of_part: Callable[[str, Stored | None, Json], Iterable[Facet]]
+    # Given a cache and its tree: each serving run's digest, and its text by field.
+    of_serving: Callable[["Cache", "Objects", str], Iterable[tuple[str, dict[str, str]]]]
 
 
 class SearchIndex:
@@ -132,3 +139,18 @@ class SearchIndex:
                 (as_list(runs),),
             )
         )
+
+    def serving_runs(self, field: str, test: Callable[[str], object]) -> BitMap:
+        """Those with a text in this field that passes the test. A WORD may be in any field."""
+        query = "SELECT term, runs FROM serving_texts WHERE ?1 IN (field, ?2)"
+        rows = self._db.execute(query, (field, WORD))
+        return BitMap().union(*(BitMap.deserialize(runs) for term, runs in rows if test(term)))
+
+    def by_cohort(self, serving_runs: BitMap) -> dict[str, list[str]]:
+        """Their digests, in order."""
+        query = f"""SELECT cohort, digest FROM objects CROSS JOIN serving_runs USING (digest)
+                    WHERE id {AMONG} ORDER BY digest"""
+        found = defaultdict(list)
+        for cohort, digest in self._db.execute(query, (as_list(serving_runs),)):
+            found[cohort].append(digest)
+        return found

@@ -1,6 +1,7 @@
 """Bringing the search index up to date with the rest of the cache."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import apsw
@@ -64,6 +65,17 @@ def update(db: apsw.Connection, facets: Facets, progress: Progress) -> None:
     db.execute("DELETE FROM touched")
     schema.set_meta(db, "unlisted_id", schema.get_meta(db, "next_id"))
     schema.set_meta(db, "is_listed", True)
+
+
+def list_serving(db: apsw.Connection, runs: Iterable[tuple[str, dict[str, str]]]) -> None:
+    found = defaultdict[tuple[str, str], BitMap](BitMap)
+    for digest, texts in runs:
+        ((number,),) = db.execute("SELECT id FROM objects WHERE digest = ?", (digest,))
+        for field, text in texts.items():
+            found[field, text].add(number)
+    db.execute("DELETE FROM serving_texts")
+    rows = ((*facet, numbers.serialize()) for facet, numbers in found.items())
+    db.executemany("INSERT INTO serving_texts VALUES (?, ?, ?)", rows)
 
 
 def _find_stale(db: apsw.Connection) -> None:

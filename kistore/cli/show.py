@@ -6,16 +6,13 @@ from typing import Annotated
 
 import typer
 
-from kistore.cli.claim import render_claim
 from kistore.cli.common import AsJson, At, Ref, opened, text_option
 from kistore.cli.json_output import print_json
 from kistore.cli.output import Screen, Styled, write, write_bytes
 from kistore.errors import UsageError
 from kistore.manifests.canonical import short
 from kistore.manifests.kinds import noun
-from kistore.results.claims import ClaimView
-from kistore.results.records import AttestationView, RecordView, RunView
-from kistore.text.claim_tables import runs_by_row, table
+from kistore.results.records import AttestationView, RecordView, RunView, is_claim
 from kistore.text.words import FLAGS, plain_lines
 
 
@@ -44,6 +41,8 @@ def show(
     elif as_json:
         print_json(result)
     elif format != "text":
+        from kistore.text.claim_tables import table
+
         write(table(result, format))
     else:
         screen = Screen()
@@ -99,7 +98,10 @@ def _render(screen: Screen, view: RecordView, citation: str) -> None:
         for alert in alerts:
             screen.paragraph(f"! {alert}", colour)
     _render_head(screen, view)
-    if isinstance(view, ClaimView):
+    if is_claim(view):
+        from kistore.cli.claim import render_claim
+        from kistore.text.claim_tables import runs_by_row
+
         render_claim(screen, view)
         if view.rows:
             section("Runs", runs_by_row(view))
@@ -149,7 +151,7 @@ def _next_steps(view: RecordView) -> list[tuple[str, str]]:
         steps.append(
             ("all results", f"kistore rank {short(operation.digest) if operation else ref}")
         )
-    if isinstance(view, ClaimView):
+    if is_claim(view):
         steps.append(("for a paper", f"kistore show {ref} --format latex"))
         steps.append(("for a reviewer", f"kistore pack {ref} -o claim.kipack"))
     return [*steps, ("JSON", f"kistore show {ref} --json")]

@@ -18,7 +18,6 @@ from kistore.query.attestations import (
     explanation,
     notices,
 )
-from kistore.query.claims import claim_view, runs_of
 from kistore.query.search.deployment import code_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings, primary_from
@@ -62,9 +61,7 @@ def view_of(snapshot: Snapshot, target: refs.Target) -> RecordView:
     if target.kind == kinds.SERVING_RUN:
         return _serving_view(snapshot, common)
     if target.kind == kinds.CLAIM:
-        credited = common["sources"] + _sources_of_runs(snapshot, dig(common["manifest"], "spec"))
-        common["sources"] = list({source.slug: source for source in credited}.values())
-        return claim_view(snapshot, common)
+        return _claim_view(snapshot, common)
     if target.kind in (kinds.ATTESTATION, kinds.LINK):
         return _attestation_view(snapshot, common)
     return RecordView(**common)
@@ -93,9 +90,13 @@ def _named_part(snapshot: Snapshot, digest: str) -> Part:
     return part
 
 
-def _sources_of_runs(snapshot: Snapshot, claim: Json) -> list[Source]:
-    runs = filter(None, (snapshot.tables.run(digest) for digest in runs_of(claim)))
-    return [source for run in runs for source in sources_of(snapshot, run.digest, run.source)]
+def _claim_view(snapshot: Snapshot, common: RecordFields) -> RecordView:
+    from kistore.query.claims import claim_view, runs_of
+
+    runs = filter(None, map(snapshot.tables.run, runs_of(dig(common["manifest"], "spec"))))
+    of_runs = [source for run in runs for source in sources_of(snapshot, run.digest, run.source)]
+    common["sources"] = list({s.slug: s for s in common["sources"] + of_runs}.values())
+    return claim_view(snapshot, common)
 
 
 def run_view(standings: Standings, run: RunRow) -> RunView:

@@ -1,11 +1,15 @@
 """One object, with its references resolved."""
 
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict, TypeGuard
 
 from kistore.manifests.canonical import Json
+from kistore.manifests.kinds import CLAIM
 from kistore.results.groups import Primary, Rival
 from kistore.results.trust import Attestation
+
+if TYPE_CHECKING:
+    from kistore.results.claims import ClaimView
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,11 @@ class RecordView:
     attestations: list[Attestation]
     commit: str | None
     code: str | None = field(default=None, kw_only=True)
+
+
+def is_claim(view: RecordView) -> "TypeGuard[ClaimView]":
+    """As isinstance would say, without loading a claim's types to show a run."""
+    return view.kind == CLAIM
 
 
 class RecordFields(TypedDict):

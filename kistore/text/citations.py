@@ -10,9 +10,7 @@ from kistore.errors import UsageError
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, hex_of, present, short
 from kistore.manifests.naming import UNNAMED_PROJECT, axes_text
-from kistore.results.claims import ClaimView
-from kistore.results.records import Citation, RecordView, RunView, ServingRunView
-from kistore.text.claim_tables import summary
+from kistore.results.records import Citation, RecordView, RunView, ServingRunView, is_claim
 from kistore.text.latex import latex
 from kistore.text.quantities import quantity, statistic_of, told_apart
 from kistore.text.record_rows import standing
@@ -61,11 +59,13 @@ def _facts(view: RecordView) -> _Facts:
     title, sentences, issued = cited_title(view), [], view.published_at
     if isinstance(view, RunView | ServingRunView):
         issued = view.observed_at
-    if isinstance(view, RunView | ServingRunView | ClaimView):
+    if isinstance(view, RunView | ServingRunView) or is_claim(view):
         sentences += [notice.rstrip(".") for notice in view.notices]
     if isinstance(view, RunView):
         sentences += _run_sentences(view)
-    if isinstance(view, ClaimView):
+    if is_claim(view):
+        from kistore.text.claim_tables import summary
+
         sentences.append(f"{summary(view)}; evidence: {view.evidence}")
     if isinstance(view, ServingRunView):
         measured = dig(view.manifest, "spec", "measurements")[:_MOST_CITED]
@@ -73,7 +73,7 @@ def _facts(view: RecordView) -> _Facts:
             f"{m['metric']} {quantity(m['value'], m['unit'])} ({m['statistic']})" for m in measured
         ]
         sentences += [f"Not ranked: {why_left_out(view.excluded)}"] if view.excluded else []
-    if not isinstance(view, ClaimView):
+    if not is_claim(view):
         sentences += [f"Reported by {reporters}"] if reporters else []
         return _Facts(title, sentences, reporters, issued)
     makers = ", ".join(view.authors) or None

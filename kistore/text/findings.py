@@ -1,11 +1,17 @@
 """What a search or a comparison found, in the words of the terminal and the pages alike."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from kistore.ranking.measurement import sign_of, speedup
 from kistore.ranking.ratios import speedup_interval
-from kistore.results.comparison import ComparedRun, Comparison
-from kistore.results.search import Answer, FoundServing, Recipe, SearchResult, WorkloadGap
 from kistore.text.quantities import advantage
-from kistore.text.words import counted, some_of, why_left_out
+from kistore.text.words import about_variant, counted, some_of, why_left_out
+
+if TYPE_CHECKING:
+    from kistore.results.comparison import ComparedRun, Comparison
+    from kistore.results.search import Answer, FoundServing, Recipe, SearchResult, WorkloadGap
 
 _MOST_NAMED = 4
 
@@ -30,9 +36,7 @@ def record(answer: Answer) -> str:
 
 
 def about_recipe(recipe: Recipe) -> str:
-    needs = ", ".join(f"{name} {version}" for name, version in recipe.requirements.items())
-    author = ": written by its author, so read it before you run it" if recipe.by_author else ""
-    return recipe.variant + (f" (needs {needs})" if needs else "") + author
+    return about_variant(recipe.variant, recipe.requirements, recipe.by_author)
 
 
 def serving_count(found: FoundServing) -> str:

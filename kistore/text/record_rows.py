@@ -12,12 +12,10 @@ from kistore.results.records import (
     RunView,
     ServingRunView,
 )
-from kistore.results.search import Recipe
 from kistore.results.trust import Attestation
-from kistore.text.findings import about_recipe
 from kistore.text.quantities import against, headline, quantity
 from kistore.text.spec_rows import Row
-from kistore.text.words import why_left_out
+from kistore.text.words import about_variant, why_left_out
 
 # What each type of attestation says of its subject.
 _SAYINGS = {
@@ -104,8 +102,8 @@ def _code_rows(view: RecordView, implementation: Json) -> list[Row]:
     rows = []
     for variant, command in recipes(implementation):
         by_author = bool(authors_command(variant["install"]))
-        recipe = Recipe(variant["name"], command, variant.get("requirements", {}), by_author)
-        rows += [Row("install", about_recipe(recipe)), Row("command", command)]
+        about = about_variant(variant["name"], variant.get("requirements", {}), by_author)
+        rows += [Row("install", about), Row("command", command)]
     if view.code is None:
         return rows or [Row("code", "no code published")]
     if view.code.startswith(PREFIX):

@@ -5,9 +5,14 @@ from typing import NamedTuple
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig
 from kistore.manifests.naming import axes_text
-from kistore.results.claims import ClaimView
-from kistore.results.records import AttestationView, Part, RecordView, RunView, ServingRunView
-from kistore.text.claim_tables import facts
+from kistore.results.records import (
+    AttestationView,
+    Part,
+    RecordView,
+    RunView,
+    ServingRunView,
+    is_claim,
+)
 from kistore.text.record_rows import (
     artifact_rows,
     attestation_rows,
@@ -41,7 +46,9 @@ class Section(NamedTuple):
 def sections(view: RecordView) -> list[Section]:
     if isinstance(view, RunView):
         found = _run_sections(view)
-    elif isinstance(view, ClaimView):
+    elif is_claim(view):
+        from kistore.text.claim_tables import facts
+
         found = [
             Section("Claim", [Row(*fact) for fact in facts(view).items()]),
             Section("Identity", identity_rows(view)),
@@ -83,7 +90,9 @@ def downfall(view: RecordView) -> str:
 
 def objections(view: RecordView) -> list[str]:
     """What is said against a record. A reader must see these before all else."""
-    found = list(view.notices) if isinstance(view, RunView | ServingRunView | ClaimView) else []
+    found = []
+    if isinstance(view, RunView | ServingRunView) or is_claim(view):
+        found += view.notices
     # A notice has told of a removal.
     if isinstance(view, RunView | ServingRunView) and set(view.excluded) - _REMOVED:
         found.append(f"This run is not ranked: {downfall(view)}.")

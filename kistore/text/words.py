@@ -91,3 +91,10 @@ def some_of(shown: Sequence[str], total: int, joint: str = ", ") -> str:
 def spaced(name: str) -> str:
     """A camelCase field name as words."""
     return re.sub(r"(?<=[a-z])[A-Z]", lambda found: f" {found[0].lower()}", name)
+
+
+def about_variant(variant: str, requirements: dict[str, str], by_author: bool) -> str:
+    """What to know before running the command that installs it."""
+    needs = ", ".join(f"{name} {version}" for name, version in requirements.items())
+    author = ": written by its author, so read it before you run it" if by_author else ""
+    return variant + (f" (needs {needs})" if needs else "") + author

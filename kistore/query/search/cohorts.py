@@ -1,20 +1,22 @@
 """The serving runs that a search reaches, by cohort."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
+from typing import TYPE_CHECKING
 
 from kistore.cache.search_index import WORD
 from kistore.manifests import kinds
 from kistore.query.search.language import Term
-from kistore.query.serving.cohorts import cohort_view
-from kistore.query.serving.language import ServingQuery
-from kistore.query.serving.matching import matches
+from kistore.query.serving.matching import pattern_of
 from kistore.query.serving.runs import ServingRow, serving_row
 from kistore.query.snapshot import Snapshot
 from kistore.query.tokens import tokens
 from kistore.ranking.measurement import sign_of
 from kistore.results.search import FoundCohort, FoundServing
-from kistore.results.serving import Cohort, CohortRun
+
+if TYPE_CHECKING:
+    from kistore.results.serving import Cohort, CohortRun
 
 # The filters that mean the same of a serving run. Any other is about kernels alone.
 SHARED_FILTERS = ("gpu", "model", "dtype", "source")
@@ -24,34 +26,35 @@ def found_serving(snapshot: Snapshot, terms: Sequence[Term], limit: int | None) 
     terms = [term for term in terms if term.field != "sort"]
     if not terms or any(term.field not in (WORD, *SHARED_FILTERS) for term in terms):
         return FoundServing(0, 0, [])
-    words = [term.value for term in terms if term.field == WORD]
-    filters = [{term.field: [_typed(term)]} for term in terms if term.field != WORD]
-    by_cohort = defaultdict(list)
-    for run in placed_runs(snapshot):
-        if all(matches(snapshot, run, words, one) for one in filters or [{}]):
-            by_cohort[run.cohort or ""].append(run)
+    index = snapshot.search_index
+    found = (index.serving_runs(term.field, pattern_of(_typed(term)).search) for term in terms)
+    by_cohort = index.by_cohort(reduce(and_, found))
     keys = [key for key in snapshot.tables.cohort_keys() if key in by_cohort]
     # Never by value: that would rank runs that are not comparable.
     keys.sort(key=lambda key: -len(by_cohort[key]))
-    cohorts = (cohort_view(snapshot, key, by_cohort[key], ServingQuery()) for key in keys[:limit])
-    return FoundServing(sum(map(len, by_cohort.values())), len(keys), list(map(_found, cohorts)))
+    cohorts = [_found(snapshot, key, by_cohort[key]) for key in keys[:limit]]
+    return FoundServing(sum(map(len, by_cohort.values())), len(keys), cohorts)
 
 
 def _typed(term: Term) -> str:
-    return str(term.value) if term.field == "dtype" else tokens(term.text)[0].value
+    return str(term.value) if term.field in (WORD, "dtype") else tokens(term.text)[0].value
 
 
 def placed_runs(snapshot: Snapshot) -> list[ServingRow]:
     """The serving runs that have a cohort."""
-    digests = snapshot.tables.digests_of(kinds.SERVING_RUN)
+    runs = _rows(snapshot, snapshot.tables.digests_of(kinds.SERVING_RUN))
+    return [run for run in runs if run.cohort]
+
+
+def _rows(snapshot: Snapshot, digests: list[str]) -> list[ServingRow]:
     snapshot.stored.load(digests)
     configurations = [(snapshot.spec(digest) or {})["configurationDigest"] for digest in digests]
     snapshot.stored.load(configurations)
     snapshot.label.load([*digests, *configurations])
-    return [run for digest in digests if (run := serving_row(snapshot, digest)).cohort]
+    return [serving_row(snapshot, digest) for digest in digests]
 
 
-def best_first(cohort: Cohort) -> list[CohortRun]:
+def best_first(cohort: "Cohort") -> "list[CohortRun]":
     """By the cohort's first metric, which is a rate if it has one."""
     lead = cohort.metrics[0] if cohort.metrics else None
     if lead is None:
@@ -61,7 +64,12 @@ def best_first(cohort: Cohort) -> list[CohortRun]:
     )
 
 
-def _found(cohort: Cohort) -> FoundCohort:
+def _found(snapshot: Snapshot, key: str, digests: list[str]) -> FoundCohort:
+    # Most searches reach no serving run.
+    from kistore.query.serving.cohorts import cohort_view
+    from kistore.query.serving.language import ServingQuery
+
+    cohort = cohort_view(snapshot, key, _rows(snapshot, digests), ServingQuery())
     head = (cohort.cohort_key, cohort.title, cohort.hardware, len(cohort.runs + cohort.excluded))
     for best in best_first(cohort):
         lead = cohort.metrics[0]

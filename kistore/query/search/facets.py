@@ -7,16 +7,23 @@ from typing import Any
 
 import orjson
 
+from kistore.cache.opening import Cache
 from kistore.cache.rows import RunRow, Stored
 from kistore.cache.search_index import WORD, Facet, Facets
+from kistore.git.objects import Objects
+from kistore.git.store_commit import StoreCommit
 from kistore.manifests import kinds
 from kistore.manifests.canonical import Json
 from kistore.manifests.labels import names_of
 from kistore.manifests.naming import default_title
 from kistore.manifests.spellings import folded, squeezed
+from kistore.query.files import CommitFiles
 from kistore.query.search import filters
+from kistore.query.search.cohorts import placed_runs
 from kistore.query.search.deployment import recipes
 from kistore.query.search.filters import FILTERS
+from kistore.query.serving.matching import facets_of
+from kistore.query.snapshot import Snapshot
 from kistore.trust.evidence import names_its_source
 
 # Facets that a run either has or lacks.
@@ -64,6 +71,12 @@ def of_spec(kind: str, spec: Json) -> Iterator[Facet]:
         yield from [NAMES_ITS_SOURCE] if names_its_source(spec) else ()
 
 
+def of_serving(cache: Cache, objects: Objects, tree: str) -> list[tuple[str, dict[str, str]]]:
+    """These texts follow from the files alone, whatever the commit and the policy."""
+    snapshot = Snapshot(cache, CommitFiles(objects, StoreCommit("", tree)), None)
+    return [(run.digest, facets_of(snapshot, run)) for run in placed_runs(snapshot)]
+
+
 def _spelled(name: str, values: Iterable[Any]) -> Iterator[Facet]:
     spell = FILTERS[name].takes.spell
     return ((name, spell(value)) for value in values if value)
@@ -75,4 +88,6 @@ def _text(names: Iterable[str]) -> str:
 
 
 # Any edit of the table makes the index anew, so nobody has a number to remember.
-FACETS = Facets(f"{zlib.crc32(Path(filters.__file__).read_bytes()):08x}", of_run, of_part)
+FACETS = Facets(
+    f"{zlib.crc32(Path(filters.__file__).read_bytes()):08x}", of_run, of_part, of_serving
+)

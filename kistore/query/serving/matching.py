@@ -11,7 +11,10 @@ from kistore.query.snapshot import Snapshot
 
 
 def facets_of(snapshot: Snapshot, run: ServingRow) -> dict[str, str]:
-    """The text that each filter looks in. Words look in all of it."""
+    """The text that each filter looks in. Words look in all of it.
+
+    The search index keeps these, so a change here must raise _RULES in cache/schema.py.
+    """
 
     def names(digest: str | None) -> list[str]:
         return names_of(snapshot.label(digest)) if digest else []
@@ -60,14 +63,14 @@ def matches(
 ) -> bool:
     facets = facets_of(snapshot, run)
     everything = "\n".join(facets.values())
-    return all(_pattern(word).search(everything) for word in words) and all(
-        any(_pattern(value).search(facets[name]) for value in values)
+    return all(pattern_of(word).search(everything) for word in words) and all(
+        any(pattern_of(value).search(facets[name]) for value in values)
         for name, values in filters.items()
     )
 
 
 @lru_cache(256)
-def _pattern(text: str) -> re.Pattern[str]:
+def pattern_of(text: str) -> re.Pattern[str]:
     """Any separators will do, but B200 is not GB200 and A10 is not A100."""
     pieces = re.findall(r"\d+|[^\d\s_./-]+", text) or [text]
     start = "(?<![a-z0-9])" if text[0].isascii() and text[0].isalnum() else ""
