@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
-from inspect import getattr_static, isfunction, signature
+from inspect import isfunction, signature
 from typing import Any, ParamSpec, TypeVar
 
 from kistore.errors import UsageError
@@ -38,8 +38,7 @@ def percentage(flag: str, given: float | str) -> float:
 
 def checking_arguments(cls: type[R]) -> type[R]:
     """For each public method. Its module has `from __future__ import annotations`."""
-    for name in dir(cls):
-        member = getattr_static(cls, name)
+    for name, member in list(vars(cls).items()):
         if isinstance(member, staticmethod | classmethod) and not name.startswith("_"):
             setattr(cls, name, type(member)(_checking(member.__func__)))
         elif isfunction(member) and (name == "__init__" or not name.startswith("_")):
@@ -73,7 +72,7 @@ def _is_plainly(value: Any, hint: str) -> bool:
         return "Sequence" in hint and all(_is_plainly(item, hint) for item in value)
     if callable(value):
         return hint.startswith(("Callable", "Progress"))
-    words = re.findall(r"\w+", re.sub("PathLike|Addable", "str", hint))
+    words = re.findall(r"\w+", hint.replace("PathLike", "str").replace("Addable", "str"))
     names = ["None"] if value is None else [kind.__name__ for kind in type(value).__mro__]
     return not set(names).isdisjoint(words)
 

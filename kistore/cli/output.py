@@ -136,7 +136,7 @@ class Screen:
 
 def cells(text: str) -> int:
     """How many columns a text takes."""
-    if max(text, default="") < "\u0300":
+    if text.isascii() or max(text) < "\u0300":
         return len(text)
     from rich.cells import cell_len
 
@@ -144,8 +144,11 @@ def cells(text: str) -> int:
 
 
 def wrapped(text: str, room: int, *, split_words: bool = False) -> list[str]:
+    text = plain(text).lstrip(" ")
+    if cells(text) <= room:
+        return [text]
     lines = [""]
-    for word in plain(text).split(" "):
+    for word in text.split(" "):
         joined = f"{lines[-1]} {word}" if lines[-1] else word
         if cells(joined) <= room:
             lines[-1] = joined

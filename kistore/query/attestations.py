@@ -1,12 +1,18 @@
 """The snapshot's findings in words: who attested, what it did, and why a level is what it is."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from kistore.cache.rows import GroupRow, RunRow
 from kistore.manifests.canonical import short
 from kistore.query.snapshot import Snapshot
-from kistore.results.trust import Attestation, Identity, TrustView
 from kistore.trust import evidence
 from kistore.trust.rulings import ACCEPTED, CONTINUES, MAINTAINERS_WORD, REMOVALS, WITHDRAWN
 from kistore.trust.statements import Statement, fingerprint
+
+if TYPE_CHECKING:  # `rank` needs only the words, and not these.
+    from kistore.results.trust import Attestation, TrustView
 
 _EFFECTS = {
     "reproduced": "its signer is a verifier and the rerun agrees, so it raises the evidence level",
@@ -96,6 +102,8 @@ def attestations_of(snapshot: Snapshot, subject: str) -> list[Attestation]:
 
 
 def attestation_view(snapshot: Snapshot, statement: Statement) -> Attestation:
+    from kistore.results.trust import Attestation
+
     spec, objection = statement.spec, _objection(snapshot, statement)
     identity, is_revoked = snapshot.evidence.rulings.signer(statement.key)
     return Attestation(
@@ -142,6 +150,8 @@ def _objection(snapshot: Snapshot, statement: Statement) -> str | None:
 
 
 def trust_view(snapshot: Snapshot) -> TrustView:
+    from kistore.results.trust import Identity, TrustView
+
     trust = snapshot.evidence.trust
     policy = trust.pinned or (trust.base.spec if trust.base else {})
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 # Controls, line separators, the marks that reorder text, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#@!$]")
 
 # Each flag of a ranked run: its mark in a table, and what it means.
@@ -46,7 +46,9 @@ def why_left_out(reasons: Iterable[str]) -> str:
 
 def plain(text: str) -> str:
     """One line that a terminal only displays: each control character is spelled out."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    if text.isprintable():  # Nearly always, and then the pattern is never compiled.
+        return text
+    return re.sub(_UNSAFE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def plain_lines(text: str) -> str:

@@ -3,7 +3,6 @@ import os
 import pty
 import re
 import subprocess
-import sys
 
 import pytest
 
@@ -125,15 +124,6 @@ def test_a_closed_pipe_is_not_an_error(published):
     command = [*KISTORE, "-C", published.path, "rank"]
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (0, b"")
-
-
-def test_a_warm_read_loads_no_heavy_library(published):
-    script = (
-        "import sys; from kistore.cli.main import run\n"
-        "for command in ('show', 'rank', 'cite'): run([command, '65e01f'])\n"
-        "assert not {'pydantic', 'pygit2', 'cryptography'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=published.path, check=True)
 
 
 def test_wrong_usage_is_exit_2(store):

@@ -14,7 +14,6 @@ from kistore.query.search.cohorts import found_serving
 from kistore.query.search.language import AXIS, PUNCTUATION, SIZE, Term, parse, size_in
 from kistore.query.search.matches import Matches, hints
 from kistore.query.search.values import HEX
-from kistore.query.serving.cohorts import cohort
 from kistore.query.snapshot import Snapshot
 from kistore.query.titles import contender_title, group_title
 from kistore.results.search import NamedObject, Understood
@@ -199,6 +198,8 @@ def title_of(snapshot: Snapshot, kind: str, digest: str) -> str:
     if kind == GROUP:
         return group_title(snapshot, tables.group_named(digest))
     if kind == COHORT:
+        from kistore.query.serving.cohorts import cohort
+
         return cohort(snapshot, digest).title
     if run := tables.run(digest):
         return f"{contender_title(snapshot, run)} · {group_title(snapshot, tables.group(run.grp))}"
