@@ -1,19 +1,20 @@
 """Readings gathered into benchmarks, each with its runs at each revision."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from statistics import median
 from typing import NamedTuple
 
 from kistore.cache.rows import GroupRow
+from kistore.git.checkouts import Checkouts
 from kistore.manifests import kinds
 from kistore.manifests.canonical import dig, short
 from kistore.manifests.naming import default_title
 from kistore.manifests.units import TIME, Direction, unit_of
 from kistore.query.serving.runs import serving_row
 from kistore.query.snapshot import Snapshot
-from kistore.query.timeline.links import Links
+from kistore.query.timeline.links import Links, links_in
 from kistore.query.timeline.readings import Reader, Reading
 from kistore.query.timeline.revisions import Revision, Revisions, in_full
 from kistore.query.titles import group_title
@@ -107,23 +108,25 @@ def middle(runs: Iterable[Reading]) -> float:
     return float(median([run.value for run in runs]))
 
 
-class Timeline:
-    """The benchmarks of some groups and serving cohorts, and each project's revisions."""
+class Projects:
+    """Readings by project, each with its revisions in order. No project bears on another."""
 
     def __init__(
-        self, reader: Reader, groups: Iterable[GroupRow], cohorts: Iterable[str] = ()
+        self,
+        readings: Iterable[Reading],
+        links: Links,
+        checkouts: Checkouts | None = None,
+        new_runs: Collection[str] = (),
     ) -> None:
-        self.snapshot, self.links = reader.snapshot, Links(reader.snapshot)
-        readings = list(reader.of_groups([*groups, *self.links.groups()]))
-        readings += [reading for key in cohorts for reading in reader.of_cohort(key)]
-        readings.sort(key=lambda r: (r.moment, r.run in reader.added.runs, r.added, r.run))
-        self.readings = spelled_alike(readings)
+        """`readings` are spelled alike."""
+        self.links = links
+        self.readings = sorted(
+            readings, key=lambda r: (r.moment, r.run in new_runs, r.added, r.run)
+        )
         owned = defaultdict(list)
         for reading in self.readings:
             owned[reading.owner].append(reading)
-        self.projects = {
-            owner: Revisions(own, self.snapshot.checkouts) for owner, own in owned.items()
-        }
+        self.projects = {owner: Revisions(own, checkouts) for owner, own in owned.items()}
 
     def benchmarks(self, keeps: Callable[[Reading], bool] | None = None) -> list[Benchmark]:
         places, identity = defaultdict(list), cache(self.links.benchmark)
@@ -136,8 +139,25 @@ class Timeline:
         ]
 
 
+class Timeline(Projects):
+    """The benchmarks of some of a store's groups and serving cohorts."""
+
+    def __init__(
+        self, reader: Reader, groups: Iterable[GroupRow], cohorts: Iterable[str] = ()
+    ) -> None:
+        self.snapshot = snapshot = reader.snapshot
+        links = links_in(snapshot)
+        linked = (group for end in links.crossing() for group in snapshot.tables.groups_of(*end))
+        readings = list(reader.of_groups([*groups, *linked]))
+        readings += [reading for key in cohorts for reading in reader.of_cohort(key)]
+        super().__init__(spelled_alike(readings), links, snapshot.checkouts, reader.added.runs)
+
+
 def spelled_alike(readings: list[Reading]) -> list[Reading]:
-    longer = in_full({reading.revision.name for reading in readings})
+    return respelled(readings, in_full({reading.revision.name for reading in readings}))
+
+
+def respelled(readings: list[Reading], longer: Mapping[str, str]) -> list[Reading]:
     return [
         r._replace(revision=r.revision._replace(name=longer[r.revision.name]))
         if r.revision.name in longer

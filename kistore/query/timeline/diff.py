@@ -23,7 +23,7 @@ from kistore.query.timeline.benchmarks import (
     middle,
     titles,
 )
-from kistore.query.timeline.links import Links
+from kistore.query.timeline.links import Links, links_in
 from kistore.query.timeline.naming import revisions_named
 from kistore.query.timeline.readings import Reader, Reading
 from kistore.query.timeline.revisions import Revision, Revisions
@@ -264,7 +264,7 @@ def _implementations(snapshot: Snapshot, word: str) -> set[str]:
 def _of_implementations(
     snapshot: Snapshot, benchmarks: list[Benchmark], old: str, new: str
 ) -> _Sides:
-    sides, caveats, links = [], [], Links(snapshot)
+    sides, caveats, links = [], [], links_in(snapshot)
     for word in (old, new):
         if not (digests := _implementations(snapshot, word)):
             raise _unknown(snapshot, word, list({benchmark.revisions for benchmark in benchmarks}))

@@ -1,17 +1,20 @@
 """Links: which benchmarks continue others, under a new name or on a new machine."""
 
-from collections.abc import Hashable
-from functools import cache
+from collections.abc import Callable, Hashable, Iterable
+from functools import cache, partial
+from typing import NamedTuple
 
 import orjson
 
 from kistore.cache.rows import GroupRow
 from kistore.cache.tables import GROUP
 from kistore.manifests import kinds
+from kistore.manifests.canonical import Json
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.timeline.readings import Place
 from kistore.trust.rulings import CONTINUES
+from kistore.trust.statements import Statement
 
 # Narrower ones come later, as they are told in terms of the wider ones.
 LINKABLE = (
@@ -25,45 +28,55 @@ LINKABLE = (
 )
 
 
-class Links:
-    """Gives linked things one identity, which means nothing else."""
+class End(NamedTuple):
+    """What a link names. An implementation and a run have a `series`; a run, a `group` too."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    kind: str | None
+    digest: str
+    series: str = ""
+    group: GroupRow | None = None
+
+
+def ends_of(link: Statement) -> tuple[str, str]:
+    """The old, and the new."""
+    return link.spec["old"], link.spec["subject"]
+
+
+class Links:
+    """Gives linked things one identity, which means nothing else. `spec` gives a workload's."""
+
+    def __init__(
+        self,
+        in_force: Iterable[Statement],
+        end: Callable[[str], End],
+        spec: Callable[[str], Json | None],
+    ) -> None:
+        self._spec = spec
         self._joined: dict[Hashable, Hashable] = {}
         self._case = cache(self._read_case)
-        ends = [(s.spec["old"], s.spec["subject"]) for s in snapshot.evidence.in_force(CONTINUES)]
-        self._links = [(self._kind(new), old, new) for old, new in ends]
-        self._links = [link for link in self._links if link[0] == self._kind(link[1])]
+        named = (map(end, ends_of(link)) for link in in_force)
+        self._links = [(old, new) for old, new in named if old.kind == new.kind]
         for wanted in LINKABLE:
-            for _, *digests in (link for link in self._links if link[0] == wanted):
-                old, new = (self._identity(wanted, digest) for digest in digests)
+            for link in (link for link in self._links if link[0].kind == wanted):
+                old, new = map(self._identity, link)
                 if old != new:
                     self._joined[old] = new
-
-    def _kind(self, digest: str) -> str | None:
-        is_key = self._snapshot.tables.groups_of(GROUP, digest)
-        return GROUP if is_key else self._snapshot.kind(digest)
 
     def same(self, thing: Hashable) -> Hashable:
         while thing in self._joined:
             thing = self._joined[thing]
         return thing
 
-    def _identity(self, kind: str, digest: str) -> Hashable:
-        if kind == kinds.IMPLEMENTATION:
-            return self.same(series_of(self._snapshot, digest))
-        if kind == kinds.WORKLOAD:
-            return self.workload(digest)
-        if kind not in (GROUP, kinds.RUN):
-            return self.same(digest)
-        group, run = self._snapshot.tables.group_named(digest), self._snapshot.tables.run(digest)
-        series = series_of(self._snapshot, run.implementation) if run else ""
-        place = Place(series, group.workload, group.protocol, group.environment)
-        return self.benchmark(place) if run else self._group(place)
+    def _identity(self, end: End) -> Hashable:
+        if group := end.group:
+            place = Place(end.series, group.workload, group.protocol, group.environment)
+            return self.benchmark(place) if end.series else self._group(place)
+        if end.kind == kinds.WORKLOAD:
+            return self.workload(end.digest)
+        return self.same(end.series or end.digest)
 
     def _read_case(self, workload: str) -> tuple[str, bytes]:
-        spec = dict(self._snapshot.spec(workload) or {})
+        spec = dict(self._spec(workload) or {})
         return spec.pop("operationSpecDigest", workload), orjson.dumps(spec)
 
     def shape(self, workload: str) -> bytes:
@@ -81,13 +94,22 @@ class Links:
     def benchmark(self, place: Place) -> Hashable:
         return self.same((self.same(place.series), self._group(place)))
 
-    def groups(self) -> list[GroupRow]:
-        """Those that may be joined to a group of another workload."""
-        crossing = (kinds.OPERATION, kinds.WORKLOAD, GROUP, kinds.RUN)
-        return [
-            group
-            for kind, *digests in self._links
-            if kind in crossing
-            for digest in digests
-            for group in self._snapshot.tables.groups_of(kind, digest)
-        ]
+    def crossing(self) -> list[tuple[str, str]]:
+        """The kind and digest of each end whose groups may be joined to another workload's."""
+        wide = (kinds.OPERATION, kinds.WORKLOAD, GROUP, kinds.RUN)
+        return [(end.kind, end.digest) for link in self._links for end in link if end.kind in wide]
+
+
+def links_in(snapshot: Snapshot) -> Links:
+    return Links(snapshot.evidence.in_force(CONTINUES), partial(_end_in, snapshot), snapshot.spec)
+
+
+def _end_in(snapshot: Snapshot, digest: str) -> End:
+    tables = snapshot.tables
+    if groups := tables.groups_of(GROUP, digest):
+        return End(GROUP, digest, group=groups[0])
+    if run := tables.run(digest):
+        series = series_of(snapshot, run.implementation)
+        return End(kinds.RUN, digest, series, tables.group(run.grp))
+    kind = snapshot.kind(digest)
+    return End(kind, digest, series_of(snapshot, digest) if kind == kinds.IMPLEMENTATION else "")

@@ -1,8 +1,8 @@
 """Kernel runs and serving runs in one shape: what was measured, at which revision, and how well."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, Protocol
 
 import orjson
 
@@ -11,7 +11,7 @@ from kistore.cache.rows import GroupRow, RunRow, entries_from
 from kistore.errors import NotFoundError, suggestion
 from kistore.manifests.canonical import Json, dig
 from kistore.manifests.instants import moment
-from kistore.manifests.labels import COMMITTED, current_label
+from kistore.manifests.labels import COMMITTED, Entry, current_label
 from kistore.manifests.naming import token
 from kistore.query.series import owner_from, series_from
 from kistore.query.serving.runs import rows_in_cohort
@@ -21,6 +21,9 @@ from kistore.ranking.measurement import INTERVAL_ENDS, Metric, metric_from_key
 from kistore.ranking.serving import SPREADS
 
 _RUNS_AT_ONCE = 20_000
+# The notes of a run that place its revision.
+BRANCH = "branch"
+NOTES = (BRANCH, COMMITTED)
 
 
 class Place(NamedTuple):
@@ -79,11 +82,75 @@ class Added(NamedTuple):
 NOTHING_ADDED = Added()
 
 
-class _Code(NamedTuple):
+class Code(NamedTuple):
+    """What an implementation gives each of its readings."""
+
     series: str
     owner: str | None
     revision: Revision | None
     added: str
+
+
+def code_from(implementation: str, spec: Json | None, entries: Sequence[Entry]) -> Code:
+    owner = owner_from(spec, current_label(entries))
+    return Code(
+        series_from(implementation, spec, owner),
+        owner,
+        revision_in(dig(spec, "projectRevision") or {}),
+        min((entry.added for entry in entries), default=""),
+    )
+
+
+def note_in(entries: Sequence[Entry], note: str) -> str | None:
+    """Where receipts disagree on it, as those of two stores may, the rule of labels decides."""
+    having = [entry for entry in entries if note in entry.label.get("notes", ())]
+    text: str | None = dig(current_label(having), "notes", note)
+    return text
+
+
+class KernelRun(Protocol):
+    @property
+    def digest(self) -> str: ...
+    @property
+    def implementation(self) -> str: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def value(self) -> float | None: ...
+    @property
+    def low(self) -> float | None: ...
+    @property
+    def high(self) -> float | None: ...
+    @property
+    def observed(self) -> str: ...
+    @property
+    def moment(self) -> str: ...
+
+
+_metric_of = lru_cache(1024)(metric_from_key)
+
+
+def reading_of(
+    run: KernelRun, group: GroupRow, code: Code, branch: str | None, committed: str | None
+) -> Reading:
+    return Reading(
+        run.digest,
+        run.implementation,
+        group,
+        Place(code.series, group.workload, group.protocol, group.environment),
+        code.owner,
+        code.revision or Revision(run.observed, is_stated=False),
+        run.observed,
+        run.moment,
+        code.added,
+        branch,
+        run.status,
+        _metric_of(group.metric),
+        run.value,
+        run.low,
+        run.high,
+        committed=committed,
+    )
 
 
 class Reader:
@@ -122,58 +189,36 @@ class Reader:
     def _of_runs(self, groups: Mapping[int, GroupRow], rows: Sequence[RunRow]) -> Iterator[Reading]:
         removed = self.snapshot.evidence.removed
         runs = [run for run in rows if run.digest not in removed]
-        codes, metric_of = self._codes(runs), cache(metric_from_key)
-        branches, committed = (
-            self._notes([run.digest for run in runs], note) for note in ("branch", COMMITTED)
-        )
+        codes, digests = self._codes(runs), [run.digest for run in runs]
+        branches, committed = (self._notes(digests, note) for note in NOTES)
         for run in runs:
             code = codes[run.implementation, run.digest in self.added.runs]
-            group = groups[run.grp]
-            metric = metric_of(group.metric)
-            reading = Reading(
-                run.digest,
-                run.implementation,
-                group,
-                Place(code.series, group.workload, group.protocol, group.environment),
-                code.owner,
-                code.revision or Revision(run.observed, is_stated=False),
-                run.observed,
-                run.moment,
-                code.added,
-                branches.get(run.digest),
-                run.status,
-                metric,
-                run.value,
-                run.low,
-                run.high,
-                committed=committed.get(run.digest),
-            )
-            if metric or run.status != "passed":
-                yield reading
+            noted = branches.get(run.digest), committed.get(run.digest)
+            reading = reading_of(run, groups[run.grp], code, *noted)
+            yield reading
             if self._further and run.status == "passed":
                 yield from self._further_of(reading)
 
-    def _notes(self, runs: list[str], note: str) -> dict[str, str]:
-        return {
-            run: text
-            for run, text, receipt in self.snapshot.tables.notes_of(runs, note)
-            if run in self.added.runs or receipt not in self.added.receipts
-        }
+    def _notes(self, runs: list[str], note: str) -> dict[str, str | None]:
+        tables, found, disputed = self.snapshot.tables, dict[str, str | None](), set()
+        for run, text, receipt in tables.notes_of(runs, note):
+            if self._counts(run, receipt) and found.setdefault(run, text) != text:
+                disputed.add(run)
+        for run, entries in entries_from(tables.entry_rows(disputed) if disputed else ()).items():
+            found[run] = note_in([e for e in entries if self._counts(run, e.receipt)], note)
+        return found
 
-    def _codes(self, runs: Sequence[RunRow]) -> dict[tuple[str, bool], _Code]:
+    def _counts(self, run: str, receipt: str) -> bool:
+        return run in self.added.runs or receipt not in self.added.receipts
+
+    def _codes(self, runs: Sequence[RunRow]) -> dict[tuple[str, bool], Code]:
         tables, found = self.snapshot.tables, {}
         digests = {run.implementation for run in runs}
         stored, entries = tables.stored(digests), entries_from(tables.entry_rows(digests))
         for digest, is_new in {(run.implementation, run.digest in self.added.runs) for run in runs}:
             own = [e for e in entries[digest] if is_new or e.receipt not in self.added.receipts]
             spec = orjson.loads(stored[digest].spec or "") if digest in stored else None
-            owner = owner_from(spec, current_label(own))
-            found[digest, is_new] = _Code(
-                series_from(digest, spec, owner),
-                owner,
-                revision_in(dig(spec, "projectRevision") or {}),
-                min((entry.added for entry in own), default=""),
-            )
+            found[digest, is_new] = code_from(digest, spec, own)
         return found
 
     def _further_of(self, primary: Reading) -> Iterator[Reading]:
@@ -194,7 +239,7 @@ class Reader:
     def of_cohort(self, key: str) -> Iterator[Reading]:
         """Every metric whose direction is known, and the further ones."""
         rows = rows_in_cohort(self.snapshot, key)
-        branches = self._notes([row.digest for row in rows], "branch")
+        branches = self._notes([row.digest for row in rows], BRANCH)
         for row in rows:
             if row.digest in self.snapshot.evidence.removed:
                 continue

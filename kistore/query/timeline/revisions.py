@@ -15,7 +15,8 @@ from kistore.manifests.naming import UNCOMMITTED
 if TYPE_CHECKING:
     from kistore.query.timeline.readings import Reading
 
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+SHORTEST_COMMIT = 7
+_COMMIT = re.compile(rf"[0-9a-f]{{{SHORTEST_COMMIT},64}}")
 
 
 class Revision(NamedTuple):
