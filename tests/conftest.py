@@ -22,6 +22,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--git-3", action="store_true", help="make repositories with sha256 and reftable"
     )
+    parser.addoption("--spark", action="store_true", help="run the tests that start Spark")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, cast
 
@@ -23,9 +24,15 @@ _ROW_GROUP = 20_000
 
 
 def export(snapshot: Snapshot, format: str, path: Path) -> ExportResult:
-    if format not in _WRITERS:
-        hint = suggestion(format, _WRITERS) or f": choose from {', '.join(_WRITERS)}"
+    if format not in (formats := [*_WRITERS, "dataset"]):
+        hint = suggestion(format, formats) or f": choose from {', '.join(formats)}"
         raise UsageError(f'unknown format "{format}"{hint}')
+    if format in ("parquet", "dataset") and not find_spec("pyarrow"):
+        raise StoreError("Parquet needs pyarrow: run `pip install pyarrow`")
+    if format == "dataset":
+        from kistore.actions.dataset_export import write_dataset
+
+        return ExportResult(str(path), format, write_dataset(snapshot, path))
     with replacing(path) as file:
         if path.suffix != ".zst":
             return ExportResult(str(path), format, _WRITERS[format](snapshot, file))
@@ -63,11 +70,9 @@ def _inert(text: str) -> str:
 
 
 def _parquet(snapshot: Snapshot, file: IO[bytes]) -> int:
-    try:
-        import pyarrow
-        from pyarrow import parquet
-    except ImportError:
-        raise StoreError("Parquet needs pyarrow: run `pip install pyarrow`") from None
+    import pyarrow
+    from pyarrow import parquet
+
     types = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
     schema = pyarrow.schema([(name, types[kind]) for name, kind in COLUMNS.items()])
     doubles = [name for name, kind in COLUMNS.items() if kind is float]

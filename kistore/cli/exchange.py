@@ -60,7 +60,7 @@ def pack(
 
 def export(
     context: typer.Context,
-    format: Annotated[str, text_option("--format", "F", "csv, jsonl, parquet or catalog.")],
+    format: Annotated[str, text_option("--format", "F", "csv, jsonl, parquet, dataset, catalog.")],
     output: Annotated[
         str,
         typer.Option("-o", "--output", metavar="PATH", help="A file, or - for standard output."),
@@ -69,6 +69,8 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write tables for other tools. A PATH that ends in .zst is compressed.
+
+    A dataset is a folder of partitioned Parquet, for ranks and trends over many stores.
 
     Example: kistore export --format csv -o runs.csv
     """

@@ -1,0 +1,74 @@
+"""Writing the store's dataset as a folder of partitioned Parquet."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+import orjson
+import pyarrow
+from pyarrow import parquet
+
+from kistore.actions.output_file import replacing_folder
+from kistore.manifests.canonical import hex_of
+from kistore.query.dataset import DESCRIPTION, SHARDED_BY, TABLES, Row, description_of, rows_of
+from kistore.query.snapshot import Snapshot
+
+# Each of 16 shards holds so many rows in memory.
+_ROW_GROUP = 4000
+
+
+def write_dataset(snapshot: Snapshot, path: Path) -> int:
+    """How many runs it has."""
+    with replacing_folder(path, _exported_files) as folder:
+        for table in TABLES:
+            _write_table(folder, table, rows_of(snapshot, table))
+        files = sorted(folder.rglob("*.parquet"))
+        sizes = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
+        description = description_of(snapshot, sizes)
+        (folder / DESCRIPTION).write_text(description.model_dump_json(indent=2), encoding="utf-8")
+        for file in (*files, folder / DESCRIPTION):
+            with file.open("rb") as written:
+                os.fsync(written)
+    return description.runs
+
+
+def _exported_files(folder: Path) -> list[Path]:
+    """Those that an earlier export, of any layout, lists and that still have their size."""
+    try:
+        sizes = orjson.loads((folder / DESCRIPTION).read_bytes())["files"]
+        listed = {folder / name: size for name, size in sizes.items()}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []
+    unchanged = (f for f, size in listed.items() if f.is_file() and f.stat().st_size == size)
+    return [folder / DESCRIPTION, *unchanged]
+
+
+def _write_table(folder: Path, table: str, rows: Iterable[Row]) -> None:
+    columns = TABLES[table]
+    schema = pyarrow.schema([(name, pyarrow.type_for_alias(t)) for name, t in columns.items()])
+    key = list(columns).index(SHARDED_BY[table]) if table in SHARDED_BY else None
+    waiting: dict[int, list[Row]] = defaultdict(list)
+    with ExitStack() as files:
+
+        @cache
+        def writer(shard: int) -> parquet.ParquetWriter:
+            place = folder / table / ("" if key is None else f"shard={shard}")
+            place.mkdir(parents=True)
+            file = files.enter_context((place / "part.parquet").open("wb"))
+            return files.enter_context(parquet.ParquetWriter(file, schema, compression="zstd"))
+
+        def flush(shard: int) -> None:
+            cells = list(zip(*waiting.pop(shard), strict=True))
+            writer(shard).write_table(pyarrow.table(cells, schema=schema))
+
+        writer(0)  # An empty table still has a file, which gives its columns.
+        for row in rows:
+            shard = 0 if key is None else int(hex_of(row[key])[0], 16)
+            waiting[shard].append(row)
+            if len(waiting[shard]) == _ROW_GROUP:
+                flush(shard)
+        for shard in list(waiting):
+            flush(shard)

@@ -1,0 +1,97 @@
+"""Ranks and steps over many stores, on Spark. It takes the `spark` extra, and Java.
+
+Each store is read from a folder that `kistore export --format dataset` wrote. The answers are those
+of the first store, had the others been merged into it:
+
+- A run counts once, by its digest, and its parts may come from any store.
+- The first store's policy counts, with its amendments in any store. If it has none, that of the
+  others counts, provided that they have just one. Every store's retractions and links are judged
+  by that policy, and a warning tells of those that do not count.
+- Every store's labels count. Of two that differ, the one added first holds, unless corrected.
+
+Serving runs, evidence levels and the commit order of a code checkout are not covered.
+The names in `__all__` are public. The submodules are private, and may change.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from kistore.arguments import checked, percentage
+from kistore.errors import StoreError
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+__all__ = ["local_session", "rank", "steps"]
+
+_Folder = str | os.PathLike[str]
+
+
+def local_session(memory: str = "4g") -> "SparkSession":
+    """The running session, or a new one on this machine's cores whose workers use this Python."""
+    _need_extra()
+    from pyspark.errors import PySparkRuntimeError
+    from pyspark.sql import SparkSession
+
+    if session := SparkSession.getActiveSession():
+        return session
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=os.path.join(home, "bin") if home else None):
+        where = f"JAVA_HOME ({home})" if home else "PATH"
+        raise StoreError(f"Spark needs Java 17 or later, and there is none in {where}")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    builder = SparkSession.builder.master("local[*]").config("spark.driver.memory", memory)
+    # Its default, 200, suits a cluster.
+    builder = builder.config("spark.sql.shuffle.partitions", 4 * (os.cpu_count() or 1))
+    try:
+        return builder.getOrCreate()
+    except PySparkRuntimeError:
+        raise StoreError(
+            f'Spark did not start: it needs Java 17 or later, and memory="{memory}" to be a size'
+        ) from None
+
+
+def rank(session: "SparkSession", exports: _Folder | Iterable[_Folder]) -> "DataFrame":
+    """A row for each kernel run of `exports`, with its `rank` in its group. Ties share one.
+
+    A run that is left out has none, and `excluded` says why. `hasIgnoredRetraction` marks a run
+    that was retracted or superseded to no effect. The first export's policy counts, and the labels
+    of all: see this module's docstring.
+    """
+    _need_extra()
+    from kistore.spark.ranking import ranks_of
+    from kistore.spark.united import United
+
+    return ranks_of(United(session, exports))
+
+
+def steps(
+    session: "SparkSession",
+    exports: _Folder | Iterable[_Folder],
+    *,
+    branch: str | None = None,
+    threshold: float | str = 5,
+) -> "DataFrame":
+    """A row for each step that `kistore trend` finds in the kernel runs. `threshold` is in %.
+
+    `isRecent` marks a change that may yet not last. Revisions are ordered as without a checkout,
+    and `caveats` says where that is a guess. The first export's policy counts, and the labels of
+    all: see this module's docstring.
+    """
+    _need_extra()
+    from kistore.spark.trends import steps_of
+    from kistore.spark.united import United
+
+    branch, least = checked("branch", branch, str | None), percentage("threshold", threshold)
+    return steps_of(United(session, exports), branch, least)
+
+
+def _need_extra() -> None:
+    if missing := [name for name in ("pyspark", "pyarrow", "pandas") if not find_spec(name)]:
+        raise StoreError(
+            f'kistore.spark needs {", ".join(missing)}: install kistore with its extra, ".[spark]"'
+        )

@@ -1,0 +1,56 @@
+"""Every group of the united stores, ranked by `ranking.ranks`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pyspark.sql import DataFrame
+
+from kistore.ranking.measurement import metric_from_key
+from kistore.ranking.ranks import exclusions, ties
+from kistore.spark.frames import Row, by_key
+from kistore.spark.signed import Signed
+from kistore.spark.united import GROUP_KEY, United, group_of
+
+_NAMES = (
+    "digest workload hardware implementation project revision status observedAt value low high "
+    "implementationDigest workloadDigest protocolDigest environmentDigest"
+)
+_COPIED = _NAMES.split()
+_COLUMNS = (
+    dict.fromkeys(_COPIED, "string")
+    | dict.fromkeys(("value", "low", "high"), "double")
+    | dict.fromkeys(("comparisonKey", "metric", "statistic", "unit", "direction"), "string")
+    | {"isDirectionAssumed": "boolean", "groupSize": "long", "rank": "long", "excluded": "string"}
+    | {"hasIgnoredRetraction": "boolean"}
+)
+
+
+def ranks_of(united: United) -> DataFrame:
+    runs = united.in_context(united.runs).drop("series", "owner", "edits", "added")
+    return by_key(runs, GROUP_KEY, partial(_ranked, united.signed), _COLUMNS)
+
+
+def _ranked(signed: Signed, rows: Iterator[Row]) -> Iterator[Row]:
+    runs = list(rows)
+    group = group_of(runs[0])
+    reasons = {
+        run.digest: exclusions(
+            run.status,
+            measured=run.value is not None,
+            impossible=run.isImpossible,
+            retracted=run.digest in signed.retracted,
+            superseded=run.digest in signed.superseded,
+        )
+        for run in runs
+    }
+    tied = ties([run for run in runs if not reasons[run.digest]], group.direction)
+    ranks = {run.digest: rank for rank, tie in enumerate(tied, 1) for run in tie}
+    metric = metric_from_key(group.metric)
+    measured = (
+        (metric.name, metric.statistic, metric.unit, metric.direction) if metric else [None] * 4
+    )
+    shared = group.key, *measured, bool(metric and metric.is_direction_assumed), len(ranks)
+    for run in runs:
+        standing = ranks.get(run.digest), " ".join(reasons[run.digest]) or None
+        copied = (getattr(run, name) for name in _COPIED)
+        yield *copied, *shared, *standing, run.digest in signed.ignored_retractions

@@ -1,0 +1,65 @@
+"""What the stores' statements and notices amount to. They are few, so the driver judges them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
+
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json
+from kistore.query.dataset import Description
+from kistore.query.evidence import Evidence
+from kistore.query.snapshot import Snapshot
+from kistore.trust.rulings import CONTINUES, REMOVALS, distinct
+from kistore.trust.statements import Statement
+
+
+class _Merged:
+    """The little of a `Snapshot` and its tables that `Evidence` asks for to make its rulings."""
+
+    def __init__(
+        self, statements: Sequence[Statement], notices: Mapping[str, Json], is_unreadable: bool
+    ) -> None:
+        self._statements, self._notices, self._is_unreadable = statements, notices, is_unreadable
+        self.tables, self.label = self, notices.__getitem__
+
+    def attestations_of_type(self, type: str) -> list[Statement]:
+        return [s for s in self._statements if s.spec.get("type", kinds.POLICY) == type]
+
+    def policies(self) -> list[Statement]:
+        return self.attestations_of_type(kinds.POLICY)
+
+    def removals_and_withdrawals(self, kept: Iterable[str]) -> list[Statement]:
+        return [s for s in self._statements if "type" in s.spec]
+
+    def has_unreadable_policy(self) -> bool:
+        return self._is_unreadable
+
+    def with_notice(self) -> list[str]:
+        return list(self._notices)
+
+
+class Signed:
+    """Under the policy that the first of `exports` trusts. `notices` are labels, by digest."""
+
+    def __init__(
+        self,
+        exports: Sequence[Description],
+        statements: Sequence[Statement],
+        notices: Mapping[str, Json],
+    ) -> None:
+        merged = _Merged(statements, notices, any(e.hasUnreadablePolicy for e in exports))
+        evidence = Evidence(cast(Snapshot, merged), exports[0].pin, is_head=True)
+        rulings = evidence.rulings
+        self.trouble, self.removed = evidence.trust.trouble, evidence.removed
+        self.retracted, self.superseded = rulings.retracted, set(rulings.replacements)
+        self.links = evidence.in_force(CONTINUES)
+
+        def standing(*types: str) -> list[Statement]:
+            said = distinct(s for type in types for s in merged.attestations_of_type(type))
+            return [s for s in said if not rulings.is_withdrawn(s)]
+
+        named = {s.spec["subject"] for s in standing(*REMOVALS)}
+        noticed = notices.keys() & {*rulings.lapsed, *rulings.imports_in_force}
+        self.ignored_retractions = (named | noticed) - self.removed
+        self.ignored_links = {s.digest for s in standing(CONTINUES)} - {
+            s.digest for s in self.links
+        }

@@ -1,0 +1,168 @@
+"""Every project of the united stores, with the steps that `query.timeline` finds in it."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import orjson
+from pyspark.sql import DataFrame, functions
+
+from kistore.cache.rows import GroupRow
+from kistore.cache.tables import GROUP
+from kistore.git.commit_graph import MAIN_BRANCHES
+from kistore.manifests import kinds
+from kistore.manifests.labels import COMMITTED
+from kistore.query.timeline.benchmarks import Projects, respelled
+from kistore.query.timeline.courses import Courses, unknown_branch
+from kistore.query.timeline.links import End, Links, ends_of
+from kistore.query.timeline.readings import BRANCH, NOTES, Code, Reading, note_in, reading_of
+from kistore.query.timeline.revisions import SHORTEST_COMMIT, in_full
+from kistore.spark.frames import Row, by_key
+from kistore.spark.signed import Signed
+from kistore.spark.united import GROUP_KEY, United, code_of, entries_in, group_of
+
+_TEXTS = "project workload hardware implementation comparisonKey metric statistic unit direction"
+_COLUMNS = (
+    dict.fromkeys([*_TEXTS.split(), "run", "revision", "previous"], "string")
+    | dict.fromkeys(("change", "before", "after"), "double")
+    | {"isRecent": "boolean", "caveats": "array<string>"}
+)
+
+
+class _Question(NamedTuple):
+    """What every worker is told. `ends` are those of the links, and `specs` their workloads'."""
+
+    signed: Signed
+    ends: Mapping[str, End]
+    specs: Mapping[str, str | None]
+    branch: str | None
+    threshold: float
+
+
+def steps_of(united: United, branch: str | None, threshold: float) -> DataFrame:
+    united.warn_of_ignored("the word of", "link", united.signed.ignored_links)
+    noted = dict.fromkeys(("digest", *NOTES), "string")
+    notes = by_key(united.labels_of(kinds.RUN), ["digest"], _notes, noted)
+    runs = _standing(united, united.runs).join(notes, "digest", "left")
+    # A project that names no branch is on the main one.
+    if branch not in (None, MAIN_BRANCHES[0]) and runs.where(notes[BRANCH] == branch).isEmpty():
+        raise unknown_branch(str(branch))
+    runs = united.in_context(runs).join(_spellings(united), "revision", "left")
+    runs = runs.withColumnRenamed("observedAt", "observed").drop("source", "isImpossible")
+    question = _Question(united.signed, *_linked(united), branch, threshold)
+    return by_key(runs, ["owner"], partial(_steps, question), _COLUMNS)
+
+
+def _standing(united: United, runs: DataFrame) -> DataFrame:
+    removed = [(digest,) for digest in united.signed.removed]
+    if not removed:
+        return runs
+    return runs.join(runs.sparkSession.createDataFrame(removed, "digest string"), "digest", "anti")
+
+
+def _notes(rows: Iterator[Row]) -> Iterator[Row]:
+    entries = entries_in(own := list(rows))
+    yield own[0].digest, *(note_in(entries, note) for note in NOTES)
+
+
+def _spellings(united: United) -> DataFrame:
+    """Each abbreviated commit `inFull`. Another project may be the one that spells it out."""
+    measured = _standing(united, united.runs).select("implementationDigest")
+    names = united.implementations().join(measured, "implementationDigest", "semi")
+    start = functions.substring("revision", 1, SHORTEST_COMMIT).alias("start")
+    return by_key(
+        names.select("revision", start).dropna(),
+        ["start"],
+        lambda rows: in_full(row.revision for row in rows).items(),
+        {"revision": "string", "inFull": "string"},
+    )
+
+
+def _linked(united: United) -> tuple[dict[str, End], dict[str, str | None]]:
+    """What each link names, in whichever store it is, and the specs of the workloads among that."""
+    digests = {digest for link in united.signed.links for digest in ends_of(link)}
+    ends = {digest: End(None, digest) for digest in digests}
+    specs: dict[str, str | None] = {}
+
+    def unknown(frame: DataFrame, column: str, kind: str | None = None) -> list[Row]:
+        wanted = [digest for digest, end in ends.items() if end.kind == kind]
+        return frame.where(frame[column].isin(wanted)).collect() if wanted else []
+
+    for row in unknown(united.parts, "digest"):
+        ends[row.digest], specs[row.digest] = End(row.kind, row.digest), row.spec
+    for row in unknown(united.implementations(), "implementationDigest", kinds.IMPLEMENTATION):
+        digest = row.implementationDigest
+        ends[digest] = ends[digest]._replace(series=row.series)
+    for row in unknown(united.in_context(united.runs), "digest"):
+        ends[row.digest] = End(kinds.RUN, row.digest, code_of(row).series, group_of(row))
+        specs[row.workloadDigest] = row.workloadSpec
+    groups = united.runs.select(*GROUP_KEY).distinct().join(united.workloads(), "workloadDigest")
+    columns = dict.fromkeys(["key", *groups.columns], "string")
+    keyed = by_key(groups, GROUP_KEY, lambda rows: [(group_of(r).key, *r) for r in rows], columns)
+    for row in unknown(keyed, "key"):
+        ends[row.key] = End(GROUP, row.key, group=group_of(row))
+        specs[row.workloadDigest] = row.workloadSpec
+    return ends, specs
+
+
+class _Run(NamedTuple):
+    digest: str
+    implementation: str
+    status: str
+    value: float | None
+    low: float | None
+    high: float | None
+    observed: str
+    moment: str
+
+
+class _Project:
+    """Its readings. What they share is kept once, as a project may have millions."""
+
+    def __init__(self, rows: Iterator[Row]) -> None:
+        self.readings: list[Reading] = []
+        self.longer: dict[str, str] = {}
+        self.specs: dict[str, str | None] = {}
+        self.names: dict[str, tuple[str | None, ...]] = {}
+        groups: dict[tuple[str, ...], GroupRow] = {}
+        codes: dict[str, tuple[str, Code]] = {}
+        for row in rows:
+            if (key := tuple(getattr(row, name) for name in GROUP_KEY)) not in groups:
+                groups[key], self.specs[row.workloadDigest] = group_of(row), row.workloadSpec
+                self.names[row.workloadDigest] = (row.workload,)
+                self.names[row.environmentDigest] = (row.hardware,)
+            if (digest := row.implementationDigest) not in codes:
+                codes[digest] = digest, code_of(row)
+                self.names[digest] = row.project, row.implementation
+                if row.inFull:
+                    self.longer[row.revision] = row.inFull
+            digest, code = codes[digest]
+            measured = row.status, row.value, row.low, row.high, row.observed, row.moment
+            noted = row.branch, getattr(row, COMMITTED)
+            run = _Run(row.digest, digest, *measured)
+            self.readings.append(reading_of(run, groups[key], code, *noted))
+
+
+def _steps(question: _Question, rows: Iterator[Row]) -> Iterator[Row]:
+    project = _Project(rows)
+    specs, names = project.specs | dict(question.specs), project.names
+    links = Links(
+        question.signed.links,
+        question.ends.__getitem__,
+        lambda workload: orjson.loads(specs[workload] or "null"),
+    )
+    benchmarks = Projects(respelled(project.readings, project.longer), links).benchmarks()
+    courses = Courses(benchmarks, question.branch, question.threshold)
+    caveats = courses.caveats()
+    for benchmark, course in courses.found.items():
+        reading, metric = benchmark.measured[course.line[-1]][-1], benchmark.metric
+        assert metric
+        owner, implementation = names[reading.implementation]
+        where = *names[reading.place.workload], *names[reading.place.environment]
+        measured = metric.name, metric.statistic, metric.unit, benchmark.direction
+        shared = owner, *where, implementation, reading.key, *measured
+        runs = {point.revision: point.run for point in course.points}
+        for step in (*course.steps, *course.recent):
+            levels = step.change, step.before, step.after
+            at = runs[step.revision], step.revision, step.previous
+            yield *shared, *at, *levels, step in course.recent, caveats

@@ -1,0 +1,171 @@
+"""The tables of many exports, united by digest as a merge unites their stores."""
+
+import os
+import warnings
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Any
+
+import orjson
+from pyspark.sql import DataFrame, SparkSession, functions
+
+from kistore.cache.rows import GroupRow
+from kistore.errors import UsageError
+from kistore.manifests import kinds
+from kistore.manifests.canonical import Json, short
+from kistore.manifests.labels import Entry, current_label, project_of
+from kistore.manifests.naming import default_title
+from kistore.query.dataset import TABLES
+from kistore.query.timeline.readings import Code, code_from
+from kistore.query.timeline.revisions import Revision
+from kistore.ranking.keys import comparison_key
+from kistore.spark.folders import export_at
+from kistore.spark.frames import Row, by_key, schema_of
+from kistore.spark.signed import Signed
+from kistore.text.words import counted
+from kistore.trust.statements import Statement
+
+# Runs that share these are ranked together.
+GROUP_KEY = ("workloadDigest", "protocolDigest", "environmentDigest", "metricKey")
+
+
+class United:
+    def __init__(self, session: SparkSession, folders: Any) -> None:
+        if not hasattr(session, "createDataFrame"):
+            raise UsageError("give a SparkSession first, such as kistore.spark.local_session()")
+        self._session = session
+        self._exports = [export_at(session, folder) for folder in _in_order(folders)]
+        self.parts = self._read("parts").dropDuplicates(["digest"])
+        self.runs = self._read("runs").dropDuplicates(["digest"])
+        # Not yet united: a store that lacks an object does not know its kind.
+        self._labels = self._read("labels")
+        self.signed = self._signed()
+        self._warn_of_what_is_left_out()
+
+    def _read(self, table: str) -> DataFrame:
+        files = dict.fromkeys(file for export in self._exports for file in export.files_of(table))
+        return self._session.read.schema(schema_of(TABLES[table])).parquet(*files)
+
+    def labels_of(self, *wanted: str) -> DataFrame:
+        """With those of whatever a store lacks. `entries_in` unites them."""
+        kind = self._labels["kind"]
+        return self._labels.where(kind.isin(*wanted) | kind.isNull()).drop("kind", "hasNotice")
+
+    def _signed(self) -> Signed:
+        statements = {
+            row.digest: Statement(row.digest, row.payload, row.key, orjson.loads(row.spec))
+            for row in self._read("statements").collect()
+        }
+        noticed = self._labels.where("hasNotice").select("digest")
+        rows: dict[str, list[Row]] = {}
+        for row in self._labels.join(noticed, "digest", "semi").collect():
+            rows.setdefault(row.digest, []).append(row)
+        notices = {digest: current_label(entries_in(own)) for digest, own in rows.items()}
+        descriptions = [export.description for export in self._exports]
+        return Signed(descriptions, list(statements.values()), notices)
+
+    def _warn_of_what_is_left_out(self) -> None:
+        if self.signed.trouble:
+            warn(f"taken together, {self.signed.trouble}; or name first a store that has chosen")
+        self.warn_of_ignored("the retraction of", "run", self.signed.ignored_retractions)
+        if serving := [e.name for e in self._exports if e.description.servingRunsLeftOut]:
+            warn(f"the serving runs of {', '.join(serving)} are left out: see `kistore serving`")
+
+    def warn_of_ignored(self, what: str, noun: str, digests: Collection[str]) -> None:
+        if digests:
+            some = ", ".join(map(short, sorted(digests)[:5])) + (", …" if len(digests) > 5 else "")
+            warn(
+                f"with {self._exports[0].name} named first, {what} {counted(len(digests), noun)} "
+                f"does not count: {some}"
+            )
+
+    def implementations(self) -> DataFrame:
+        columns = "implementationDigest implementation project series owner revision edits added"
+        return self._described(_implementation, columns, kinds.IMPLEMENTATION)
+
+    def workloads(self) -> DataFrame:
+        columns = "workloadDigest workload workloadSpec"
+        work = partial(_titled, kinds.WORKLOAD)
+        return self._described(work, columns, kinds.WORKLOAD, kinds.SUITE)
+
+    def in_context(self, runs: DataFrame) -> DataFrame:
+        """Each run with what any store knows of its implementation, workload and hardware."""
+        work, columns = partial(_titled, kinds.ENVIRONMENT), "environmentDigest hardware spec"
+        environments = self._described(work, columns, kinds.ENVIRONMENT).drop("spec")
+        return (
+            runs.join(environments, "environmentDigest", "left")
+            .join(self.implementations(), "implementationDigest", "left")
+            .join(self.workloads(), "workloadDigest", "left")
+        )
+
+    def _described(self, work: Callable[["_Part"], Row], columns: str, *wanted: str) -> DataFrame:
+        parts = self.parts.where(functions.col("kind").isin(*wanted))
+        said = parts.unionByName(self.labels_of(*wanted), allowMissingColumns=True)
+        strings = dict.fromkeys(columns.split(), "string")
+        return by_key(said, ["digest"], lambda rows: [work(_Part(list(rows)))], strings)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
+
+
+def _in_order(folders: Any) -> list[str | os.PathLike[str]]:
+    is_many = isinstance(folders, Iterable) and not isinstance(folders, str)
+    found = list(folders) if is_many else [folders]
+    if isinstance(folders, set | frozenset):
+        raise UsageError("exports: give a list and not a set, as the first one's policy counts")
+    if not found or not all(isinstance(folder, str | os.PathLike) for folder in found):
+        raise UsageError(f"exports: give the folders of one or more (found {folders!r:.80})")
+    return found
+
+
+def entries_in(rows: Iterable[Row]) -> list[Entry]:
+    """Of one digest. A receipt that several stores hold speaks once."""
+    found = {row.receipt: row for row in rows if row.receipt}
+    return [
+        Entry(row.receipt, row.added, orjson.loads(row.replaces), orjson.loads(row.label))
+        for row in found.values()
+    ]
+
+
+class _Part:
+    """From its row of `parts`, if a store holds it, and its rows of `labels`."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.digest: str = rows[0].digest
+        held = next((row for row in rows if row.spec), rows[0])
+        self.kind: str | None = held.kind
+        self.text: str | None = held.spec
+        self.spec: Json | None = orjson.loads(self.text or "null")
+        self.entries = entries_in(rows)
+        self.label = current_label(self.entries)
+
+    def title(self, kind: str) -> str:
+        given: str | None = self.label.get("title") or self.label.get("name")
+        return given or default_title(self.kind or kind, self.digest, self.spec)
+
+
+def _titled(kind: str, part: _Part) -> tuple[str | None, ...]:
+    return part.digest, part.title(kind), part.text
+
+
+def _implementation(part: _Part) -> tuple[str | None, ...]:
+    series, owner, revision, added = code_from(part.digest, part.spec, part.entries)
+    names = part.title(kinds.IMPLEMENTATION), project_of(part.label) or owner
+    return part.digest, *names, series, owner, *(revision or (None, None))[:2], added
+
+
+def code_of(row: Row) -> Code:
+    """From a row that was joined with `United.implementations`."""
+    if row.series is None:
+        return code_from(row.implementationDigest, None, [])
+    revision = Revision(row.revision, row.edits) if row.revision else None
+    return Code(row.series, row.owner, revision, row.added)
+
+
+def group_of(row: Row) -> GroupRow:
+    """From a row that was joined with `United.workloads`. It has no key without its workload."""
+    workload, *rest = (getattr(row, name) for name in GROUP_KEY)
+    spec = row.workloadSpec and orjson.loads(row.workloadSpec)
+    key = comparison_key(workload, spec, *rest) if spec else None
+    return GroupRow._make((0, workload, *rest, key, spec and spec["operationSpecDigest"]))
