@@ -627,6 +627,21 @@ class Store:
         base = base_url(self._repo.refreshed())
         serve(ask, base, (host, port), _flat([allow_hosts]), ready)
 
+    def mcp(self) -> None:
+        """Serve the queries to an agent, on standard input and output, until the input ends."""
+        from copy import copy
+
+        def warning_to(warn: Callable[[str], None]) -> Store:
+            twin = copy(self)
+            twin._warn = warn
+            return twin
+
+        with self._open() as store:
+            store.head()  # A missing store fails here, not on each call.
+        from kistore.web.agents.server import serve
+
+        serve(warning_to)
+
     # Trust
 
     def attest(

@@ -60,6 +60,7 @@ _KEEPING = {
     "export": "exchange",
     "site": "publish",
     "serve": "publish",
+    "mcp": "publish",
 }
 JOBS = {
     "Tune a kernel": _TUNING,

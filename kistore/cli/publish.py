@@ -1,4 +1,4 @@
-"""kistore site and kistore serve"""
+"""kistore site, serve and mcp"""
 
 from typing import Annotated
 
@@ -50,3 +50,14 @@ def serve(
             allow_hosts=allow_hosts or (),
             ready=lambda url: write(f"Serving {url}"),
         )
+
+
+def mcp(context: typer.Context) -> None:
+    """Serve the queries to an agent, over the Model Context Protocol.
+
+    It only reads, and speaks on standard input and output: an agent's client starts it.
+
+    Example: kistore mcp
+    """
+    with opened(context, progress=False) as store:
+        store.mcp()

@@ -58,7 +58,7 @@ class TrendPage(Trend):
 R = TypeVar("R", DiffPage, HardwareList, History, Resolution, ServingResult, TrendPage)
 
 _DEFAULT_LIMIT, _MOST = 20, 200
-_PARAMETERS = {
+PARAMETERS = {
     "ref": "A digest or its prefix, a comparison key, or a name.",
     "runs": "2 to 8 references, separated by commas.",
     "q": "A query, as on the command line.",
@@ -263,7 +263,7 @@ def _parameter(name: str) -> Json:
     return {
         "name": name,
         "in": "query",
-        "description": _PARAMETERS[name],
+        "description": PARAMETERS[name],
         "required": name in _REQUIRED,
         "schema": {"type": "array", "items": schema} if name in _REPEATED else schema,
     }

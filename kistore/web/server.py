@@ -49,6 +49,7 @@ _MEDIA = {
     "js": "text/javascript",
     "json": "application/json",
     "svg": "image/svg+xml",
+    "txt": "text/plain",
     "xml": "application/atom+xml",
 }
 _HEADERS = {

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from kistore.errors import NotFoundError
 from kistore.manifests.layout import KIND_IN
 from kistore.web.pages import coverage, downloads, forms, groups, lists, records, serving, trends
+from kistore.web.pages.llms import LLMS_PATH, llms_text
 from kistore.web.pages.numbered import NUMBER
 from kistore.web.pages.request import PageRequest
 
@@ -34,6 +35,7 @@ _ROUTES: dict[str, Callable[..., bytes]] = {
     "diff/[0-9a-f]{16}/": trends.prepared_diff,
     "sources/([a-z0-9-]+)/": lists.source,
     r"feed\.xml": lists.feed,
+    re.escape(LLMS_PATH): llms_text,
     "search/": forms.search_page,
     "compare/": forms.compare_page,
     GROUP_PAGE.pattern: groups.group_page,

@@ -7,6 +7,7 @@ from kistore.manifests import kinds
 from kistore.web.addresses import address, group_address, sibling
 from kistore.web.pages import coverage, serving
 from kistore.web.pages.downloads import STATIC_FILES
+from kistore.web.pages.llms import LLMS_PATH
 from kistore.web.pages.trends import trend_paths
 from kistore.web.site_data import SiteData
 
@@ -16,7 +17,7 @@ _FIXED = ("search/", "compare/", "operations/", "claims/")
 def overview_paths(site: SiteData) -> list[str]:
     """The pages that take the dashboards, which are costly to work out, and what pages load."""
     projects = site.projects if site.is_whole else ()
-    paths = ("", "feed.xml", *STATIC_FILES, *trend_paths(site.dashboards), *projects)
+    paths = ("", "feed.xml", LLMS_PATH, *STATIC_FILES, *trend_paths(site.dashboards), *projects)
     return list(dict.fromkeys(paths))
 
 
