@@ -56,7 +56,8 @@ def _render(screen: Screen, found: Trend) -> None:
     if len(views) == 1:
         _render_chart(screen, views[0])
     elif views:
-        rows = [row for view in views for row in _rows(view, max(10, screen.width // 4 - 10))]
+        width = max(10, screen.width // 4 - 10)
+        rows = [row for view in views for row in _rows(view, found.threshold, width)]
         screen.table(
             ("benchmark", "history", "now", "change", "commits"), rows, "<<>><", flexible=0
         )
@@ -96,14 +97,13 @@ def _state(view: BenchmarkTrend) -> str:
     return "" if view.is_current else f"last measured at {abbreviated(view.revision)}"
 
 
-def _rows(view: BenchmarkTrend, width: int) -> Iterator[list[Piece]]:
-    shown = notable(view)
-    rest = len(_changes(view)) - len(shown)
+def _rows(view: BenchmarkTrend, threshold: float, width: int) -> Iterator[list[Piece]]:
+    shown = notable(view, threshold)
     title = f"{view.title} ({_state(view)})" if _state(view) else view.title
     line = sparkline([point.value for point in view.points], width)
     head: list[Piece] = [title, Styled(line, "cyan"), quantity(view.latest, view.unit)]
     for number, step in enumerate(shown):
-        lead = Styled(f"({counted(rest, 'more step')})" if rest else "", "dim")
+        lead = Styled("(earlier, and not made good)", "dim")
         yield [*([lead, "", ""] if number else head), *_described(view, step)]
     if not shown:
         yield [*head, "", ""]

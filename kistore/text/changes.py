@@ -7,7 +7,7 @@ from kistore.manifests.units import Direction
 from kistore.ranking.measurement import sign_of
 from kistore.results.timeline import BenchmarkTrend, Diff, DiffRow, Step, Unpaired
 from kistore.text.latex import latex, tabular
-from kistore.text.quantities import quantity_if_any, times, told_apart
+from kistore.text.quantities import quantity, quantity_if_any, times, told_apart
 from kistore.text.words import counted, markdown, markdown_row, some_of
 
 HEADER = ("benchmark", "before", "after", "change", "verdict")
@@ -37,13 +37,26 @@ def levels(step: Step, unit: str | None) -> str:
     return f"{texts[step.before]} → {texts[step.after]}"
 
 
-def notable(view: BenchmarkTrend) -> list[Step]:
-    """Its latest change, and the worst before it that was not made good."""
+def notable(view: BenchmarkTrend, threshold: float) -> list[Step]:
+    """Its latest change, and the worst before it from which no later level came back."""
     steps, sign = [*view.steps, *view.recent], sign_of(view.direction)
     unmended = (
-        s for s in steps[:-1] if sign * s.before < min(sign * s.after, sign * steps[-1].after)
+        step
+        for at, step in enumerate(steps[:-1])
+        if all(sign * (later.after - step.before) > threshold * step.before for later in steps[at:])
     )
     return [*steps[-1:], *sorted(unmended, key=lambda step: -(step.change or 0))[:1]]
+
+
+def standing(view: BenchmarkTrend) -> str:
+    """Where it is now, and how it got there."""
+    if view.failure:
+        return f"now fails: {view.failure.replace('_', ' ')}"
+    said = [f"{'now' if view.is_current else 'last'} {quantity(view.latest, view.unit)}"]
+    for step in [*view.steps, *view.recent][-1:]:
+        doubt = "?" if step in view.recent else ""
+        said.append(f"{movement(step)}{doubt} since {abbreviated(step.revision)}")
+    return ", ".join(said)
 
 
 def sides(found: Diff) -> str:

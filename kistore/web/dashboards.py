@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import takewhile
 from threading import Lock
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
@@ -40,6 +41,14 @@ class Chart(NamedTuple):
 
     def commit_url(self, revision: str) -> str | None:
         return self.commits_at + revision if self.commits_at and is_commit(revision) else None
+
+    @property
+    def failed_run(self) -> Reading | None:
+        """The first, since it last passed on the main branch."""
+        revisions = self.benchmark.revisions
+        line = [runs for at, runs in self.benchmark.at.items() if revisions.is_on_main(at)]
+        failed = (next((r for r in runs if r.status != "passed"), None) for runs in reversed(line))
+        return [None, *takewhile(bool, failed)][-1] if self.view.failure else None
 
     def changes(self, steps: list[Step]) -> list["Change"]:
         dates = {point.revision: point.observed_at for point in self.view.points}
@@ -103,7 +112,11 @@ class Dashboard:
         """What still holds, newest first and then largest first."""
         current = (chart for chart in self.charts if chart.view.is_current)
         return sorted(
-            (change for chart in current for change in chart.changes(notable(chart.view))),
+            (
+                change
+                for chart in current
+                for change in chart.changes(notable(chart.view, THRESHOLD))
+            ),
             key=lambda c: (-self._position[c.step.revision], -abs(c.step.change or 0)),
         )
 

@@ -4,7 +4,7 @@ It has an entry for every run, so it is made in pieces and never held whole.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import orjson
 
@@ -51,7 +51,11 @@ INDEX_PATH = "search.json"
 _READ_AT_ONCE = 1000
 
 
-def index_pieces(snapshot: Snapshot, runs: Iterable[str]) -> Iterator[bytes]:
+def index_pieces(
+    snapshot: Snapshot,
+    runs: Iterable[str],
+    trend_links: Mapping[str | None, Sequence[Sequence[str]]],
+) -> Iterator[bytes]:
     """The file's bytes, in order. `runs` are the `run_entries` of every group."""
     lists = {
         "cohorts": _cohort_entries(snapshot),
@@ -59,6 +63,8 @@ def index_pieces(snapshot: Snapshot, runs: Iterable[str]) -> Iterator[bytes]:
         "runs": runs,
     }
     yield b'{"rules":' + orjson.dumps(_rules())
+    trends = {hex_of(key): list(map(list, links)) for key, links in trend_links.items() if key}
+    yield b',"trends":' + orjson.dumps(trends)
     for name, entries in lists.items():
         yield f',"{name}":['.encode()
         yield from ((f",{entry}" if n else entry).encode() for n, entry in enumerate(entries))

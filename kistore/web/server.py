@@ -101,7 +101,8 @@ def _answer(
             ask(lambda snapshot: api.answer(snapshot, path.removeprefix("api/"), query))
         )
     if path == INDEX_PATH:
-        return StreamingResponse(_read_and_close(ask(_search_index)), media_type=_MEDIA["json"])
+        index = ask(lambda snapshot: _search_index(site_of(snapshot)))
+        return StreamingResponse(_read_and_close(index), media_type=_MEDIA["json"])
     name = path.rpartition("/")[2]
     if re.fullmatch("[a-z0-9-]+", name):  # A folder, without its slash.
         asked = urlencode(query, doseq=True)
@@ -129,11 +130,14 @@ def _page(visit: PageRequest) -> Response:
     return Response(body, 200, {"Content-Disposition": "attachment"}, "application/octet-stream")
 
 
-def _search_index(snapshot: Snapshot) -> IO[bytes]:
+def _search_index(site: SiteData) -> IO[bytes]:
     """In a file: it grows with the store, and the cache is closed before the response is sent."""
+    snapshot = site.snapshot
     groups = (Standings(snapshot, group) for group in snapshot.tables.every_group())
     file = TemporaryFile()  # noqa: SIM115
-    file.writelines(index_pieces(snapshot, chain.from_iterable(map(run_entries, groups))))
+    file.writelines(
+        index_pieces(snapshot, chain.from_iterable(map(run_entries, groups)), site.trend_links)
+    )
     return file
 
 

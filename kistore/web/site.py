@@ -24,7 +24,7 @@ from kistore.web.pages.request import PageRequest
 from kistore.web.pages.routes import GROUP_PAGE, content_for
 from kistore.web.pages.sitemap import other_paths, overview_paths
 from kistore.web.search_index import INDEX_PATH, index_pieces, run_entries
-from kistore.web.site_data import SiteData
+from kistore.web.site_data import Link, SiteData
 from kistore.web.site_folder import Rebuild, is_users_own, write_file
 from kistore.web.spool import Spool
 
@@ -37,6 +37,7 @@ class _Site(NamedTuple):
     base: str
     source: StoreCommit
     is_head: bool
+    trend_links: dict[str | None, list[Link]]
 
 
 def build_site(
@@ -47,7 +48,7 @@ def build_site(
         raise UsageError(f'--only takes trends, not "{only}"')
     if any(folder.is_relative_to(own) for own in (repo.directory / layout.ROOT, repo.git_dir)):
         raise InputError(f"{folder} is inside the store: choose another folder")
-    site = _Site(folder, base, store_at(store.objects, at), at is None)
+    site = _Site(folder, base, store_at(store.objects, at), at is None, {})
     ask = partial(store.ask_at, site.source, is_head=site.is_head)
     if only:
         is_whole = (folder / INDEX_PATH).is_file()
@@ -57,7 +58,8 @@ def build_site(
     else:
         rebuild, paths = ask(partial(_begin_whole, site), searches=True)
         runs = Spool(_write_pages(store, site, paths))
-        ask(lambda snapshot: write_file(folder, INDEX_PATH, index_pieces(snapshot, runs)))
+        index = partial(index_pieces, runs=runs, trend_links=site.trend_links)
+        ask(lambda snapshot: write_file(folder, INDEX_PATH, index(snapshot)))
     rebuild.finish()
     return SiteResult(str(folder), len(rebuild.wanted), len(rebuild.outdated), site.source.commit)
 
@@ -74,6 +76,7 @@ def _write_trends(site: _Site, is_whole: bool, snapshot: Snapshot) -> Rebuild:
 def _begin_whole(site: _Site, snapshot: Snapshot) -> tuple[Rebuild, Spool]:
     """Writes the overview, and gives the paths that are left."""
     data = SiteData(snapshot)
+    site.trend_links.update(data.trend_links)
     overview, others = overview_paths(data), Spool(other_paths(data))
     not_found = [] if is_users_own(site.folder, NOT_FOUND_PATH) else [NOT_FOUND_PATH]
     rebuild = Rebuild(site.folder, chain(overview, others, not_found, [INDEX_PATH]))
@@ -102,6 +105,7 @@ def _write_pages(store: OpenStore, site: _Site, paths: Spool) -> Iterator[str]:
 def _write_batch(objects: Objects, site: _Site, paths: list[str]) -> list[str]:
     def write(snapshot: Snapshot) -> list[str]:
         directory, entries = SiteData(snapshot), list[str]()
+        directory.trend_links = site.trend_links  # Or each batch would read the whole store.
         directory.look_up([PREFIX + found[1] for found in map(_RECORD_JSON.search, paths) if found])
         for path in paths:
             _write(site, directory, [path])

@@ -14,6 +14,7 @@ from kistore.query.refs import Target
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.results.records import RecordView
+from kistore.text.changes import standing
 from kistore.web.addresses import address
 from kistore.web.dashboards import Dashboards, LatestDashboards
 
@@ -97,6 +98,15 @@ class SiteData:
     def has_quick_dashboards(self) -> bool:
         """They take every run of the store, which the home page of a large one cannot wait for."""
         return self.snapshot.tables.totals()["run"] <= _MOST_RUNS_AT_HOME
+
+    @cached_property
+    def trend_links(self) -> dict[str | None, list[Link]]:
+        """The charts over commits, by comparison key."""
+        found = defaultdict(list)
+        for _, chart in self.dashboards.charts.values() if self.has_quick_dashboards else ():
+            view = chart.view
+            found[view.comparison_key].append(Link(chart.address, view.title, standing(view)))
+        return dict(found)
 
     @cached_property
     def sources(self) -> list[str]:

@@ -101,6 +101,23 @@ def test_the_diff_page_has_the_commands_rows(page, nightly, tmp_path, how):
         page.get_by_text(changes.summary(nightly.diff(COMMITS[24], SLOWER))).wait_for()
 
 
+def test_a_loss_that_was_made_good_is_no_news_though_another_followed(store, tmp_path):
+    past(store, [{"k": level} for level in (100, 130, 101, 120) for _ in range(8)])
+    worse = re.search("Regressions(.*)Improvements", dashboard_of(store, tmp_path / "site"))[1]
+    assert re.findall(r"since (v\d+)", worse) == ["v25"]
+
+
+@pytest.mark.parametrize("how", ["served", "static"])
+def test_a_search_for_a_benchmark_leads_to_its_chart(page, nightly, tmp_path, how):
+    with online(nightly, how, tmp_path) as url:
+        page.goto(f"{url}search/?q=when did softmax get slow?")
+        page.get_by_text(f"now 125.0 µs, +25% since {SLOWER[:7]}").wait_for()
+        page.locator("h3 a").click()
+        page.locator("a[href*='trends/']", has_text="softmax").click()
+        page.get_by_text("Last change").wait_for()
+        page.wait_for_load_state("networkidle")
+
+
 def test_a_feed_reader_gets_each_step(nightly, tmp_path):
     parser = pytest.importorskip("feedparser", reason="the feed parser is in the dev extra")
     nightly.site(tmp_path / "site", base_url="https://example.invalid/r")
@@ -155,6 +172,7 @@ def test_a_dashboard_tells_of_failures_and_keeps_text_as_text(store, tmp_path):
     )
     store.add("t.csv", project=HOSTILE[:40])
     text = dashboard_of(store, tmp_path / "site", "title")
+    assert "Regression: k fails since v2" in (tmp_path / "site/feed.xml").read_text()
     assert "k now fails: timeout" in text and "<script>alert(1)</script>" in text
 
 

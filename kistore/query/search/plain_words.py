@@ -25,7 +25,8 @@ FILLER = """
     fastest faster fast quickest quick best better most lowest highest optimal efficient
     kernel kernels implementation implementations code op operation gpu gpus hardware card
     time latency speed performance throughput serving serve inference model
-    size shape dtype precision commit digest written
+    size shape dtype precision commit digest written serves scenario
+    should would could recommend did got so slow slower regress regressed regression trend history
 """.split()  # noqa: SIM905
 # A longer filler that is part of a name was meant so. "on" is in too many names by chance.
 LONGEST_BY_CHANCE = 3

@@ -35,6 +35,7 @@ def _found(request: PageRequest, query: Query) -> Json:
         "result": result,
         "values": _values(query, [*result.runs, *(answer.best for answer in result.answers)]),
         "pager": pager,
+        "trend_links": request.site.trend_links,
         "is_stored": request.snapshot.stored,
         "order": order_of(query.terms),
         "orders": {order: _link(*unsorted, f"sort:{order}") for order in ORDERS},

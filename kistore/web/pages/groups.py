@@ -24,6 +24,7 @@ def group_page(request: PageRequest, digits: str) -> bytes:
     runs = group.runs[window]
     return request.render(
         "group.html",
+        trends=request.site.trend_links.get(row.key, []),
         group=group,
         suite=suite_note(request.snapshot, row),
         titles=titles,

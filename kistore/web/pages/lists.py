@@ -39,10 +39,12 @@ def home(request: PageRequest) -> bytes:
 
 def feed(request: PageRequest) -> bytes:
     runs = _latest(request, _IN_FEED) if request.site.is_whole else []
-    charts = (chart for _, chart in request.site.dashboards.charts.values())
+    charts = [chart for _, chart in request.site.dashboards.charts.values()]
+    failures = [(chart, run) for chart in charts if (run := chart.failed_run)][:_IN_FEED]
     changes = (change for chart in charts for change in chart.every_change)
     steps = heapq.nlargest(_IN_FEED, changes, key=lambda change: moment(change.observed_at))
     observed = [*(step.observed_at for step in steps), *(run.observed_at for run in runs)]
+    observed += [run.observed for _, run in failures]
     times = {text: to_datetime(text) for text in observed}
     # A live address is whatever the visitor typed, and every store may be at localhost:8000.
     is_settled = request.base and not request.is_live
@@ -52,7 +54,13 @@ def feed(request: PageRequest) -> bytes:
         else f"urn:kistore:{request.snapshot.tables.first_digest() or request.snapshot.commit}"
     )
     return request.render(
-        "feed.xml", base=request.base, identity=identity, steps=steps, runs=runs, times=times
+        "feed.xml",
+        base=request.base,
+        identity=identity,
+        failures=failures,
+        steps=steps,
+        runs=runs,
+        times=times,
     )
 
 

@@ -67,6 +67,7 @@ def results_of(request: PageRequest, part: RecordView) -> Json:
         "lines": lines,
         "shared_flags": shared_flags(raised),
         "panels": panels,
+        "trends": [link for s in every for link in site.trend_links.get(s.group.key, ())],
         "pager": pager,
     }
 

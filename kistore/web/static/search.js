@@ -22,6 +22,7 @@ function code({ code: place, license = "no licence stated", install }) {
 
 function card({ best, deployable, relative, wins, compared, isCut, tied, gaps }) {
   const { operation, environment, title, aggregate, caveats = [] } = best.group;
+  const trends = (store.trends[best.group.key] ?? []).slice(0, 3);
   const warnings = [
     ...gaps.map(({ need, found }) => `Only the nearest: ${need.axis ?? need.field} is ${found}; you asked for ${need.relation.replace(/^=$/, "")}${need.value}.`),
     ...(aggregate ? [`This is the ${aggregate}.`] : []),
@@ -35,6 +36,8 @@ function card({ best, deployable, relative, wins, compared, isCut, tied, gaps })
     element("h3", operation?.kind ? link(operation.kind, operation) : (operation?.title ?? title)),
     element("p.muted", relative && "Related operation · ", environment.title),
     warnings.map((warning) => element("p.warn", warning)),
+    trends.map(([page, name, detail]) => element("p", element("a", { href: `../${page}` }, `${name} over its commits`), `: ${detail}`)),
+    trends.length && element("p.muted", "The best run of any commit:"),
     element("p.big", best.shown),
     element("p.winner", link("BenchmarkRun", best)),
     element("p.muted", title),

@@ -5,6 +5,15 @@
 <link rel="self" href="{{ base }}feed.xml"/>
 <author><name>kistore</name></author>
 <updated>{{ (times.values() | max).isoformat() if times else "1970-01-01T00:00:00Z" }}</updated>
+{% for chart, run in failures %}
+<entry>
+<title>Regression: {{ chart.view.title }} fails since {{ run.revision | string | abbreviated }}</title>
+<id>urn:kistore:{{ chart.address }}{{ run.revision | string | urlencode }}/failed</id>
+<link href="{{ base }}{{ chart.address }}"/>
+<updated>{{ times[run.observed].isoformat() }}</updated>
+<summary>{{ chart.project }} on {{ chart.view.hardware }}: {{ changes.standing(chart.view) }}</summary>
+</entry>
+{% endfor %}
 {% for change in steps %}
 {% set chart, step = change.chart, change.step %}
 <entry>
@@ -21,7 +30,7 @@
 <id>urn:{{ run.digest }}</id>
 <link href="{{ base }}runs/{{ run.digest | hex }}/"/>
 <updated>{{ times[run.observed_at].isoformat() }}</updated>
-<summary>{% if run.value is not none %}{{ amounts.quantity(run.value, run.unit) }} on {% endif %}{{ run.hardware }}; {{ amounts.place(run.rank, run.group_size, run.excluded) }}; {{ run.evidence }}</summary>
+<summary>{% if run.value is not none %}{{ amounts.quantity(run.value, run.unit) }} on {% endif %}{{ run.hardware }}; {{ amounts.place(run.rank, run.group_size, run.excluded) }}; {{ run.evidence }}{% for flag in run.flags %}; {{ FLAGS[flag][1] }}{% endfor %}</summary>
 </entry>
 {% endfor %}
 </feed>
