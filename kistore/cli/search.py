@@ -136,7 +136,8 @@ def _render_serving(screen: Screen, found: FoundServing, most: int | None) -> No
     rows: list[list[Piece]] = [
         [
             Styled(short(cohort.cohort_key), "cyan"),
-            f"{cohort.title} · {cohort.hardware} · {cohort.best_title or 'no ranked run'}",
+            f"{cohort.title} · {cohort.hardware} · "
+            + wording.entrant(cohort.submitter, cohort.best_title or "no ranked run", cohort.round),
             quantity_if_any(cohort.value, cohort.unit),
             str(cohort.matches),
         ]

@@ -161,6 +161,8 @@ class FoundCohort:
     metric: str | None
     value: float | None
     unit: str | None
+    submitter: str | None
+    round: str | None
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,19 @@ def record(answer: Answer) -> str:
     """On how many workloads it leads, and with whom."""
     first = "the first " if answer.compared < answer.workloads else ""
     wins = f"best on {answer.wins} of {first}{answer.compared} matching workloads"
+    if answer.best.group_size == 1:
+        wins += ", with no rival on this one"
     tie = f"tied here with {counted(answer.tied, 'other')}"
     return "; ".join([wins] * (answer.compared > 1) + [tie] * bool(answer.tied))
 
 
 def about_recipe(recipe: Recipe) -> str:
     return about_variant(recipe.variant, recipe.requirements, recipe.by_author)
+
+
+def entrant(submitter: str | None, title: str | None, round: str | None) -> str:
+    """Who entered a serving run, and when."""
+    return " · ".join(filter(None, [submitter, title, round]))
 
 
 def serving_count(found: FoundServing) -> str:

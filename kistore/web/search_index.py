@@ -40,7 +40,7 @@ from kistore.query.suites import aggregate_of
 from kistore.query.titles import contender_title, group_title
 from kistore.ranking.measurement import metric_from_key
 from kistore.results.serving import Cohort
-from kistore.text.findings import about_recipe
+from kistore.text.findings import about_recipe, entrant
 from kistore.text.quantities import quantity_if_any, told_apart
 from kistore.text.words import FLAGS, why_left_out
 from kistore.trust.evidence import LEVELS
@@ -101,6 +101,9 @@ def _rules() -> Json:
         "punctuation": language.PUNCTUATION,
         "filler": plain_words.FILLER,
         "longestByChance": plain_words.LONGEST_BY_CHANCE,
+        "idioms": [[pattern.pattern, meaning] for pattern, meaning in plain_words.IDIOMS],
+        "scenarios": plain_words.SCENARIOS,
+        "longestModelName": plain_words.LONGEST_MODEL_NAME,
         "synonyms": plain_words.SYNONYMS,
         "guessed": plain_words.GUESSED,
         "axisWords": plain_words.AXIS_WORDS,
@@ -186,8 +189,8 @@ def _object_entries(snapshot: Snapshot) -> Iterator[str]:
         snapshot.label.load(batch)
         for digest in batch:
             kind = snapshot.kind(digest)
-            entry = {"hex": hex_of(digest), "kind": kind, "title": _title(snapshot, digest)}
-            yield _as_json(entry | (_part_entry(snapshot, digest) if digest in parts else {}))
+            head = {"hex": hex_of(digest), "kind": kind, "title": _title(snapshot, digest)}
+            yield _as_json(head | (_part_entry(snapshot, digest) if digest in parts else {}))
     for prefix in range(16**3):
         for digest in snapshot.files.artifacts(f"{prefix:03x}"):
             yield _as_json({"hex": hex_of(digest), "kind": kinds.ARTIFACT})
@@ -235,6 +238,7 @@ def _cohort_entry(snapshot: Snapshot, cohort: Cohort, rows: dict[str, ServingRow
         _present(
             hex=hex_of(run.digest),
             title=run.title,
+            entry=entrant(run.submitter, run.title, cohort.round),
             value=(value := run.values.get(lead.name) if lead else None),
             shown=quantity_if_any(value, lead.unit if lead else None),
             leftOut=why_left_out(run.reasons),

@@ -37,6 +37,8 @@ def kernels(tmp_path_factory):
         ("fastest rmsnorm on B200 hidden size 4096", "rmsnorm B200 hidden_size=4096", "fastest on"),
         ("What is the fastest rms norm?", "rms norm", "What is the fastest"),
         ("best bf16 gemm for B200 with n = 1,024", "bf16 gemm B200 n=1024", "best for with"),
+        ("what should I use for 4096 hidden", "hidden=4096", "what should I use for"),
+        ("best matrix multiplication", "gemm", "best"),
         ("rms_norm, hidden dimension of 4k.", "rmsnorm hidden=4096", ""),
         ("hidden size=2048", "hidden_size=2048", ""),
         ("matmul kernels in triton on hopper", "gemm language:triton arch:hopper", "kernels in on"),
@@ -190,3 +192,13 @@ def test_search_reaches_serving_runs(store):
     add(store, family="llama270b")
     assert store.search("best llama2-70b h200").understood.terms == ["llama2-70b", "h200"]
     assert store.search("llama2-70b language:triton").serving.runs == 0
+
+
+def test_a_models_name_may_be_written_with_spaces(store):
+    documents = [norm(10, hidden=4096), norm(20, hidden=3072)]
+    for document, model in zip(documents, ("llama-3-1-8b", "llama-3-2-3b"), strict=True):
+        document["operation"]["metadata"]["labels"] = {"model": model}
+    store.add(documents)
+    found = store.search("best rmsnorm for llama 3.1 8b?")
+    assert found.understood.terms == ["rmsnorm", 'model:"llama 3.1 8b"']
+    assert [run.value for run in found.runs] == [10]

@@ -33,6 +33,8 @@ TERMS = """
     hopper|triton|MIT|n=512|n>=512|n!=4096|n=3000|hidden=4096|n 512|n = 16|n= 4k|n at least 512
     hidden size 4096|hidden dimension of 2,048|fastest|what is the best|on|for|llama2-70b|h200
     "fastest rmsnorm on B200"|1234567|cb7a1d7000000000000000000000000000000000|nothing|<b>
+    gpus:8|scenario:offline|on 8 GPUs|8x H200|offline|llama 3.1 8b|llama 2 70b|4096 hidden|3.1
+    matrix multiplication|gemm 1x512x2
 """
 TERMS = [term for line in TERMS.strip().splitlines() for term in line.strip().split("|")]
 MISTAKES = [

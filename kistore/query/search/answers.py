@@ -14,6 +14,7 @@ from kistore.query.search.nearness import OF_WORKLOAD, distances, gaps
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.query.titles import group_title
+from kistore.ranking.measurement import sign_of
 from kistore.results.search import Answer, Candidate, Recipe
 
 # Of one operation's workloads on one kind of hardware. Each has to be ranked.
@@ -114,11 +115,11 @@ def answer_title(snapshot: Snapshot, group: GroupRow) -> str:
 
 
 def _leaders(matches: Matches, group: GroupRow) -> dict[str, RunRow]:
-    """By implementation, the matches that no other match outranks."""
+    """By implementation, the matches that no other match outranks, the best value first."""
     found: dict[str, RunRow] = {}
     ranks = matches.standings(group.id).ranks
     for _, tie in islice(groupby(matches.ranked(group.id), lambda run: ranks[run.digest]), 1):
-        for run in tie:
+        for run in sorted(tie, key=lambda run: sign_of(group.direction) * run.value):
             found.setdefault(run.implementation, run)
     return found
 

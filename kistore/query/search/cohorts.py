@@ -1,5 +1,6 @@
 """The serving runs that a search reaches, by cohort."""
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from operator import and_
@@ -18,8 +19,8 @@ from kistore.results.search import FoundCohort, FoundServing
 if TYPE_CHECKING:
     from kistore.results.serving import Cohort, CohortRun
 
-# The filters that mean the same of a serving run. Any other is about kernels alone.
-SHARED_FILTERS = ("gpu", "model", "dtype", "source")
+# The filters that a serving run can meet. Any other is about kernels alone.
+SHARED_FILTERS = ("gpu", "model", "dtype", "source", "gpus", "scenario")
 
 
 def found_serving(snapshot: Snapshot, terms: Sequence[Term], limit: int | None) -> FoundServing:
@@ -30,10 +31,21 @@ def found_serving(snapshot: Snapshot, terms: Sequence[Term], limit: int | None) 
     found = (index.serving_runs(term.field, pattern_of(_typed(term)).search) for term in terms)
     by_cohort = index.by_cohort(reduce(and_, found))
     keys = [key for key in snapshot.tables.cohort_keys() if key in by_cohort]
-    # Never by value: that would rank runs that are not comparable.
     keys.sort(key=lambda key: -len(by_cohort[key]))
-    cohorts = [_found(snapshot, key, by_cohort[key]) for key in keys[:limit]]
-    return FoundServing(sum(map(len, by_cohort.values())), len(keys), cohorts)
+    has_size = any(term.field == "gpus" for term in terms)
+    cohorts = [
+        _cohort(snapshot, key, by_cohort[key]) for key in keys[: None if has_size else limit]
+    ]
+    if has_size and len({(cohort.title, *cohort.metrics[:1]) for cohort in cohorts}) == 1:
+        cohorts.sort(key=_leading_value)  # They differ in little but the hardware, which is asked.
+    found = list(map(_found, cohorts[:limit]))
+    return FoundServing(sum(map(len, by_cohort.values())), len(keys), found)
+
+
+def _leading_value(cohort: "Cohort") -> float:
+    for best in best_first(cohort):
+        return sign_of(cohort.metrics[0].direction) * best.values[cohort.metrics[0].name]
+    return math.inf
 
 
 def _typed(term: Term) -> str:
@@ -64,16 +76,18 @@ def best_first(cohort: "Cohort") -> "list[CohortRun]":
     )
 
 
-def _found(snapshot: Snapshot, key: str, digests: list[str]) -> FoundCohort:
+def _cohort(snapshot: Snapshot, key: str, digests: list[str]) -> "Cohort":
     # Most searches reach no serving run.
     from kistore.query.serving.cohorts import cohort_view
     from kistore.query.serving.language import ServingQuery
 
-    cohort = cohort_view(snapshot, key, _rows(snapshot, digests), ServingQuery())
+    return cohort_view(snapshot, key, _rows(snapshot, digests), ServingQuery())
+
+
+def _found(cohort: "Cohort") -> FoundCohort:
     head = (cohort.cohort_key, cohort.title, cohort.hardware, len(cohort.runs + cohort.excluded))
     for best in best_first(cohort):
         lead = cohort.metrics[0]
-        return FoundCohort(
-            *head, best.digest, best.title, lead.name, best.values[lead.name], lead.unit
-        )
-    return FoundCohort(*head, None, None, None, None, None)
+        measured = lead.name, best.values[lead.name], lead.unit
+        return FoundCohort(*head, best.digest, best.title, *measured, best.submitter, cohort.round)
+    return FoundCohort(*head, None, None, None, None, None, None, cohort.round)

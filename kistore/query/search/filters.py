@@ -151,6 +151,9 @@ FILTERS = {
         values.TEXT,
         of_run=lambda run, label: [run.source, *(s["slug"] for s in label.get("sources", ()))],
     ),
+    # Of serving runs alone, which cohorts.py finds.
+    "gpus": Filter("8", values.TEXT, of_run=lambda *_: ()),
+    "scenario": Filter("server", values.TEXT, of_run=lambda *_: ()),
     "status": Filter(
         "passed",
         values.one_of(_STATUSES),

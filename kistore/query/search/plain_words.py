@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from kistore.cache.search_index import WORD
@@ -60,6 +61,22 @@ SIZE_PHRASE = re.compile(
 )
 MOST_OBJECTS = 8
 
+# Phrases, outside quotes, and the terms that they stand for.
+IDIOMS = [
+    (re.compile(rf'(?<!\S){phrase}[,.;?!]*(?!\S)(?=(?:[^"]*"[^"]*")*[^"]*$)', re.I | re.A), terms)
+    for phrase, terms in {
+        r"matrix[ -]multipl\w+": "gemm",
+        r"(gemm|matmul) (\d+)x(\d+)x(\d+)": r"\1 m=\2 n=\3 k=\4",
+        r"(\d{1,3})(?:x? gpus|x? accelerators|-gpu)": r"gpus:\1",
+        r"(?:1|one|a single) gpu": "gpus:1",
+        r"(\d{1,3})[x×] ?([a-z]{1,2}\d{2,3}x?)": r"gpus:\1 \2",
+        r"(\d+) (hidden|batch|heads|tokens)(?: size)?(?! (?:size|of|is|at|[\d=<>]))": r"\2 \1",
+    }.items()
+]
+SCENARIOS = ("server", "offline", "interactive")
+# In words, as in "llama 3.1 8b instruct".
+LONGEST_MODEL_NAME = 4
+
 
 class Query(NamedTuple):
     """`plain` are the terms before their words were fitted to what kernel runs are called."""
@@ -72,8 +89,9 @@ class Query(NamedTuple):
     def hints(self) -> list[str]:
         """Of a digest that names something, it is no news that it is not a run's."""
         is_named = bool(self.understood.objects)
-        terms = [term for term in self.terms if not (is_named and _digits(term))]
-        return hints(self.matches.snapshot, terms)
+        snapshot = self.matches.snapshot
+        terms = (term for term in self.terms if not (is_named and _digits(term)))
+        return hints(snapshot, [term for term in terms if not _is_served(snapshot, term)])
 
 
 def understand(snapshot: Snapshot, typed: Sequence[Term]) -> Query:
@@ -81,11 +99,14 @@ def understand(snapshot: Snapshot, typed: Sequence[Term]) -> Query:
     matches, plain, ignored = Matches(snapshot, typed), typed, list[str]()
     if not matches or _is_by_chance(matches):
         with suppress(UsageError):  # Then what was in quotes is not a query, but text.
-            plain = parse(_with_axes(snapshot, " ".join(_opened(snapshot, t) for t in typed)))
+            sentence = " ".join(_opened(snapshot, term) for term in typed)
+            for idiom, meaning in IDIOMS:
+                sentence = idiom.sub(meaning, sentence)
+            plain = parse(_with_axes(snapshot, sentence))
         kept = [term for term in plain if not _is_filler(term)]
         if kept := kept or [term for term in plain if _is_name(snapshot, _bare(term.value))]:
             ignored = [_bare(term.text) or term.text for term in plain if term not in kept]
-            plain = [_without_punctuation(snapshot, term) for term in kept]
+            plain = list(_gathered(snapshot, [_without_punctuation(snapshot, t) for t in kept]))
         matches = Matches(snapshot, [_fitted(snapshot, term) for term in plain])
         if not matches and matches.terms != plain and found_serving(snapshot, plain, 0).runs:
             matches = Matches(snapshot, plain)
@@ -98,9 +119,16 @@ def _bare(text: str) -> str:
     return text.rstrip(PUNCTUATION)
 
 
+def _is_word(term: Term) -> bool:
+    return term.field == WORD and not term.text.startswith('"')
+
+
+def _is_served(snapshot: Snapshot, term: Term) -> bool:
+    return bool(found_serving(snapshot, [term], 0).runs)
+
+
 def _is_filler(term: Term) -> bool:
-    is_word = term.field == WORD and not term.text.startswith('"')
-    return is_word and _bare(term.value) in ("", *FILLER)
+    return _is_word(term) and _bare(term.value) in ("", *FILLER)
 
 
 def _is_name(snapshot: Snapshot, word: str) -> bool:
@@ -164,9 +192,32 @@ def _without_punctuation(snapshot: Snapshot, term: Term) -> Term:
     return next(_readable([text]), term)
 
 
+def _gathered(snapshot: Snapshot, terms: list[Term]) -> Iterator[Term]:
+    """With a model's name as one term, and a scenario's as its filter."""
+    while terms:
+        words = [term.value for term in takewhile(_is_word, terms[:LONGEST_MODEL_NAME])]
+        guesses = [(n, f'model:"{" ".join(words[:n])}"') for n in range(len(words), 1, -1)]
+        if words and words[0] in SCENARIOS and not Matches(snapshot, terms[:1]):
+            guesses.append((1, f"scenario:{words[0]}"))
+        meant = (
+            (count, term)
+            for count, text in guesses
+            for term in _readable([text])
+            if Matches(snapshot, [term]) or _is_served(snapshot, term)
+        )
+        count, term = next(meant, (1, terms[0]))
+        yield term
+        terms = terms[count:]
+
+
 def _fitted(snapshot: Snapshot, term: Term) -> Term:
     """A word that is in no name, as the first thing it may mean that the store has."""
-    if term.field != WORD or term.text.startswith('"') or Matches(snapshot, [term]):
+    # A version without its point is another number.
+    if (
+        not _is_word(term)
+        or re.fullmatch(r"[0-9]+\.[0-9]+", term.value)
+        or Matches(snapshot, [term])
+    ):
         return term
     word, digits = term.value, _digits(term)
     spellings = [squeezed(word), word.removesuffix("s"), SYNONYMS.get(word, word)]

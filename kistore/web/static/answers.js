@@ -59,7 +59,7 @@ function answer(groups, needs) {
   for (const alike of grouped(groups, kindOf).sort(([a], [b]) => order(kindOf(a), kindOf(b)))) {
     const ranked = alike.slice(0, most).map((runs) => runs.filter((run) => run.rank)).filter((runs) => runs.length);
     if (!ranked.length) continue;
-    const ties = ranked.map((runs) => grouped(runs.filter((run) => run.rank === runs[0].rank), (run) => run.by).map(([run]) => run));
+    const ties = ranked.map((runs) => grouped(runs.filter((run) => run.rank === runs[0].rank).sort((a, b) => a.group.sign * (a.value - b.value)), (run) => run.by).map(([run]) => run));
     const wins = grouped(ties.flat(), (run) => run.by).reduce((a, b) => (b.length > a.length ? b : a));
     const best = wins[0], place = ties.findIndex((tie) => tie.includes(best));
     return {
@@ -125,5 +125,8 @@ export function cohorts(plain) {
     return (run, cohort) => names(run, cohort).some((name) => pattern.test(name));
   });
   const found = store.cohorts.map((cohort) => ({ ...cohort, runs: cohort.runs.filter((run) => tests.every((holds) => holds(run, cohort))) }));
-  return found.filter(({ runs }) => runs.length).sort((a, b) => b.runs.length - a.runs.length);
+  const met = found.filter(({ runs }) => runs.length).sort((a, b) => b.runs.length - a.runs.length);
+  const areAlike = terms.some(({ field }) => field === "gpus") && new Set(met.map(({ title, lead }) => JSON.stringify([title, lead]))).size === 1;
+  const leading = ({ lead, runs: [best] }) => (best.leftOut || !lead ? Infinity : (lead.direction === "lower" ? 1 : -1) * best.value);
+  return areAlike ? met.sort((a, b) => order(leading(a), leading(b))) : met;
 }

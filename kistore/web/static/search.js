@@ -29,7 +29,7 @@ function card({ best, deployable, relative, wins, compared, isCut, tied, gaps })
     ...caveats,
   ];
   const record = [
-    compared > 1 && `best on ${wins} of ${isCut ? "the first " : ""}${compared} matching workloads`,
+    compared > 1 && `best on ${wins} of ${isCut ? "the first " : ""}${compared} matching workloads${best.group.size === 1 ? ", with no rival on this one" : ""}`,
     tied && `tied here with ${counted(tied, "other")}`,
   ];
   return element("article",
@@ -55,7 +55,7 @@ function serving(found, shown) {
     const count = `· ${best && runs.length > 1 ? "best of " : ""}${counted(runs.length, "matching run")}`;
     return element("li",
       link("Cohort", { hex, title: `${title} · ${hardware}` }),
-      element("div", best ? [element("strong", best.shown), ` ${best.title} `] : "No ranked run ", element("span.muted", count)));
+      element("div", best ? [element("strong", best.shown), ` ${best.entry} `] : "No ranked run ", element("span.muted", count)));
   }));
   const more = found.slice(shown, PAGE);
   return element("section", { id: "cohorts" },
@@ -104,7 +104,7 @@ function list(runs) {
 function search(text) {
   const query = understand(text), { terms, ignored, runs, objects } = query;
   const best = answers(terms), served = cohorts(query.plain);
-  const unmet = runs.length || served.length ? [] : terms.filter((term) => !(objects.length && digitsOf(term)) && !matchesAny(term));
+  const unmet = runs.length || served.length ? [] : terms.filter((term) => !(objects.length && digitsOf(term)) && !matchesAny(term) && !cohorts([term]).length);
   fill(byId("understood"), terms.length && "Understood as", terms.map((term) => [" ", element("code", term.text)]), ignored.length && ` · ignored: ${ignored.join(" ")}`);
   byId("help").hidden = terms.length > 0 && !unmet.length;
   fill(byId("found"),

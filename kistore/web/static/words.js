@@ -51,8 +51,22 @@ function opened(term) {
 
 const withoutPunctuation = (term) => (bare(term.text) !== term.text && !matchesAny(term) && readable(bare(term.text))?.[0]) || term;
 
+function gathered(terms) {
+  if (!terms.length) return [];
+  const first = terms.slice(0, store.rules.longestModelName), end = first.findIndex((term) => !isWord(term));
+  const words = first.slice(0, end < 0 ? undefined : end).map((term) => term.value);
+  const guesses = words.slice(1).map((_, n) => [words.length - n, `model:"${words.slice(0, words.length - n).join(" ")}"`]);
+  if (store.rules.scenarios.includes(words[0]) && !matchesAny(terms[0])) guesses.push([1, `scenario:${words[0]}`]);
+  const read = guesses.map(([count, text]) => [count, readable(text)?.[0]]);
+  const [count, term] = read.find(([, guess]) => guess && (matchesAny(guess) || cohorts([guess]).length)) ?? [1, terms[0]];
+  return [term, ...gathered(terms.slice(count))];
+}
+
+const withoutIdioms = (sentence) => store.rules.idioms.reduce(
+  (text, [idiom, meaning]) => text.replace(new RegExp(idiom, "gi"), meaning.replaceAll("\\", "$")), sentence);
+
 function fitted(term) {
-  if (!isWord(term) || matchesAny(term)) return term;
+  if (!isWord(term) || /^\d+\.\d+$/.test(term.value) || matchesAny(term)) return term;
   const { synonyms, guessed } = store.rules, word = term.value;
   const texts = [squeezed(word), word.replace(/s$/, ""), own(synonyms, word) ?? word, ...guessed.map((name) => `${name}:${digitsOf(term) || word}`)];
   return texts.map((text) => readable(text)?.[0]).find((guess) => guess && matchesAny(guess)) ?? term;
@@ -71,12 +85,12 @@ function objectsOf(term) {
 export function understand(query) {
   let terms = parse(query), plain = terms, ignored = [], runs = matching(terms);
   if (!runs.length || isByChance(terms, runs)) {
-    plain = readable(withAxes(terms.map(opened).join(" "))) ?? terms;
+    plain = readable(withAxes(withoutIdioms(terms.map(opened).join(" ")))) ?? terms;
     let kept = plain.filter((term) => !isFiller(term));
     if (!kept.length) kept = plain.filter((term) => store.runs.some(withName(bare(term.value))));
     if (kept.length) {
       ignored = plain.filter((term) => !kept.includes(term)).map((term) => bare(term.text) || term.text);
-      plain = kept.map(withoutPunctuation);
+      plain = gathered(kept.map(withoutPunctuation));
     }
     terms = plain.map(fitted);
     runs = matching(terms);
