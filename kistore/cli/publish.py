@@ -1,5 +1,6 @@
 """kistore site, serve and mcp"""
 
+import signal
 from typing import Annotated
 
 import typer
@@ -59,5 +60,7 @@ def mcp(context: typer.Context) -> None:
 
     Example: kistore mcp
     """
+    # Else Ctrl-C would wait for the SDK's thread, which is blocked on the input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with opened(context, progress=False) as store:
         store.mcp()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -316,6 +317,15 @@ def _started(*command):
 def test_it_ends_in_silence_when_its_input_does(store):
     done = _started(sys.executable, "-c", f"import kistore; kistore.Store('{store.path}').mcp()")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_an_interrupt_ends_it_while_its_input_is_open(store):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*KISTORE, "-C", store.path, "mcp"], text=True, **pipes) as server:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)
+        assert json.loads(server.stdout.readline())["id"] == 1
+        server.send_signal(signal.SIGINT)
+        assert (server.wait(60), server.stderr.read()) == (-signal.SIGINT, "")
 
 
 def test_a_missing_store_or_extra_is_told_at_the_start(store):
