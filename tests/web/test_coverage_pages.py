@@ -51,7 +51,7 @@ def test_links_alone_lead_to_the_answers(covered, browser, tmp_path, how, width)
         assert re.search("round v6.0 .* Acme · Box no rival 950.0 tokens/s", newest)
         assert re.search("round v5.1 .* Acme · Box best of 2 900.0 tokens/s", older)
         assert all(text in strict for text in ("Bolt", "Core", "2 tied for first"))
-        assert page.locator("h3").last.inner_text().endswith("llama2-70b-99.9 · Server")
+        assert page.locator("h3").last.inner_text().endswith("llama2-70b-99.9 · Server · 8 GPUs")
         follow("8× NVIDIA H100")
         assert re.search("round v6.0.*Acme.*950.0", page.locator("main").inner_text(), re.DOTALL)
 

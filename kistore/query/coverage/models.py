@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from kistore.cache.coverage import CohortTally
 from kistore.cache.tables import RANKED_KINDS
@@ -74,7 +75,7 @@ class ModelCoverage:
             hardware[hardware_name(cohort.vendor, cohort.accelerator)] += cohort.runs
         by_use = sorted(hardware, key=lambda name: (-hardware[name], name))
         self.groups = [tally.id for tally in tallies]
-        self.cohorts = keys_in_order(snapshot, standing)
+        self._snapshot, self._standing = snapshot, standing
         self.summary = Model(
             name=uses.name,
             names=sorted(uses.spellings),
@@ -82,9 +83,13 @@ class ModelCoverage:
             unmeasured=sorted(snapshot.title(digest, kinds.OPERATION) for digest in unmeasured),
             runs=sum(tally.runs for tally in tallies),
             serving_runs=sum(cohort.runs for cohort in standing),
-            cohorts=len(self.cohorts),
+            cohorts=len({cohort.key for cohort in standing}),
             hardware=list({key_of(name): name for name in by_use}.values()),
         )
+
+    @cached_property
+    def cohorts(self) -> list[str]:
+        return keys_in_order(self._snapshot, self._standing)
 
 
 def models(snapshot: Snapshot, name: str | None, window: slice = slice(None)) -> Models:
