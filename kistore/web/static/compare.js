@@ -3,6 +3,7 @@ import { element, fill, load, order, pageOf, store, warningsOf } from "./store.j
 import { whole } from "./terms.js";
 
 const ROLES = ["operation", "workload", "protocol", "environment"];
+const tag = (run) => run.hex.slice(0, 8);
 
 function times(ratio) {
   if (ratio < 0.01) return `${Number(ratio.toPrecision(2))}×`;
@@ -76,7 +77,7 @@ function verdict(runs, name) {
 }
 
 function summary(runs, isComparable, apart) {
-  const name = (run) => (runs.filter(({ title }) => title === run.title).length > 1 ? `${run.title} (${run.hex.slice(0, 8)})` : run.title);
+  const name = (run) => (runs.filter(({ title }) => title === run.title).length > 1 ? `${run.title} (${tag(run)})` : run.title);
   const gone = [
     ...runs.filter((run) => run.leftOut).map((run) => `${name(run)} is left out (${run.leftOut})`),
     ...runs.filter((run) => run.flags?.includes("could_not_reproduce")).map((run) => `${name(run)} is disputed`),
@@ -85,6 +86,13 @@ function summary(runs, isComparable, apart) {
   const roles = [...new Set(apart.map(([field]) => field.split(".")[0]))];
   const some = roles.slice(0, 4).join(", ") + (roles.length > 4 ? ` and ${roles.length - 4} more` : "");
   return `${[`Not comparable: they differ in ${some || "what the store lacks"}`, ...gone].join("; ")}.`;
+}
+
+// On a narrow screen the cells wrap, and each shows the tag of its run.
+function cellOf(run, content) {
+  const cell = element("td", content);
+  cell.dataset.run = tag(run);
+  return cell;
 }
 
 export async function compare(text) {
@@ -98,7 +106,7 @@ export async function compare(text) {
     return value ? [times(value), ends && [" ", element("span.muted", `(${times(ends[0])} to ${times(ends[1])})`)]] : "–";
   };
   const table = [
-    ["run", runs.map((run) => [element("a", { href: pageOf(run.kind, run.hex) }, run.title), warningsOf(run)])],
+    ["run", runs.map((run) => [element("a", { href: pageOf(run.kind, run.hex) }, run.title), element("div.muted", element("code", tag(run))), warningsOf(run)])],
     ["value", runs.map((run) => [run.shown, run.group?.aggregate && element("div.warn", `The ${run.group.aggregate}`)])],
     ["times better than the first", runs.map(ratio)],
     ...apart,
@@ -106,6 +114,6 @@ export async function compare(text) {
   document.getElementById("help").hidden = true;
   fill(document.getElementById("caveats"), first.group?.caveats?.map((caveat) => element("p.warn", caveat)));
   fill(document.getElementById("comparison"), table.map(([label, cells]) =>
-    element("tr", element("th", { scope: "row" }, label), cells.map((cell) => element("td", cell)))));
+    element("tr", element("th", { scope: "row" }, label), cells.map((content, n) => cellOf(runs[n], content)))));
   return summary(runs, runs.every((run) => run.home === first.home), apart);
 }
