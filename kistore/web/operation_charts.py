@@ -124,7 +124,7 @@ class OperationCharts:
     def _verdict(self, points: list[_Point]) -> str:
         titles = self._contenders.titles
         winners = [f"{titles[p.run.implementation]} ({p.value})" for p in points if p.is_winner]
-        return ("tied: " if winners[1:] else "") + some_of(winners[:2], len(winners))
+        return ("tied: " if winners[1:] else "best: ") + some_of(winners[:2], len(winners))
 
     def _points(self, workloads: list[str]) -> tuple[dict[str, list[_Point]], list[str]]:
         """By workload, with a note of any that there is no room for. Only grey ones are cut."""
