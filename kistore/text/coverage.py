@@ -1,5 +1,7 @@
 """Records and best kernels in words, for the terminal and the pages alike."""
 
+from collections import Counter
+
 from kistore.query.coverage.names import kernel_name
 from kistore.ranking.measurement import Metric
 from kistore.ranking.serving import Goal, name_of, objective_in
@@ -14,7 +16,7 @@ from kistore.results.coverage import (
 )
 from kistore.results.serving import Cohort, CohortBest, CohortMetric, CohortRun
 from kistore.text.quantities import advantage
-from kistore.text.words import FLAGS, counted
+from kistore.text.words import FLAGS, counted, some_of
 
 NOTHING_YET = "Add results with `kistore add FILE`, or measure some with `kistore run -- COMMAND`."
 NO_HARDWARE = f"No hardware has a ranked run yet. {NOTHING_YET}"
@@ -50,6 +52,14 @@ def amounts(subject: Hardware | Model) -> list[str]:
     return found
 
 
+def ranked_on(runs: Counter[str]) -> str:
+    """`runs` are counted by hardware."""
+    if not runs:
+        return "no ranked run"
+    commonest = [name for name, _ in runs.most_common(3)]
+    return f"{counted(runs.total(), 'ranked run')} on {some_of(commonest, len(runs))}"
+
+
 def record_count(found: Records) -> str:
     contested = f"{found.contested:,}" if found.contested else "none"
     return f"{counted(found.total, 'record')}, {contested} of them set against a rival."
@@ -57,8 +67,10 @@ def record_count(found: Records) -> str:
 
 def example_holder(kernel: BestKernel) -> RecordHolder:
     """The first leader's run, which others may be tied with."""
-    name = (kernel.best or kernel.others)[0].title
-    return next(one for one in kernel.example.holders if kernel_name(one.title) == name)
+    title = (kernel.best or kernel.others)[0].title
+    # A title is its kernel's name, and then whatever tells it from others of that name.
+    fitting = (one for one in kernel.example.holders if title.startswith(kernel_name(one.title)))
+    return max(fitting, key=lambda one: len(kernel_name(one.title)))
 
 
 def setting(kernel: BestKernel) -> str:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from kistore.batches import batched
 from kistore.cache.rows import GroupRow, RunRow
+from kistore.manifests.canonical import json_digest
 from kistore.query.coverage.names import kernel_name
 from kistore.query.groups import group_fields
 from kistore.query.records import project_title
 from kistore.query.series import series_of
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
-from kistore.query.titles import contender_title, suite_note
+from kistore.query.titles import contender_title, suite_note, unique
 from kistore.ranking.measurement import sign_of
 from kistore.results.coverage import GroupRecord, Leader, RecordHolder
 from kistore.trust.evidence import LEVELS
@@ -103,14 +104,16 @@ class Scores:
 
     def __init__(self) -> None:
         self._counts: defaultdict[Kernel, Counter[str]] = defaultdict(Counter)
+        self._fields: defaultdict[Kernel, set[str]] = defaultdict(set)
 
-    def add(self, entrants: Iterable[Kernel], holders: Iterable[Kernel]) -> None:
-        """One group. One that meets only itself there has won nothing."""
+    def add(self, entrants: Iterable[Kernel], holders: Iterable[Kernel], field: str = "") -> None:
+        """One group, in a `field` such as its operation. To meet only oneself wins nothing."""
         entered, holding = set(entrants), set(holders)
         outcome = "unopposed" if len(entered) == 1 else "wins" if len(holding) == 1 else "ties"
         for one in entered:
             self._counts[one]["contests"] += len(entered) > 1
             self._counts[one][outcome] += one in holding
+            self._fields[one].add(field)
 
     def leaders(self) -> dict[Kernel, Leader]:
         """Those that hold any record: most wins first, then most ties."""
@@ -118,8 +121,17 @@ class Scores:
             one: (count["wins"], count["ties"], count["unopposed"])
             for one, count in sorted(self._counts.items())
         }
+        order = [one for one in sorted(held, key=held.__getitem__, reverse=True) if any(held[one])]
         return {
-            one: Leader(one.name, self._counts[one]["contests"], *held[one])
-            for one in sorted(held, key=held.__getitem__, reverse=True)
-            if any(held[one])
+            one: Leader(title, self._counts[one]["contests"], *held[one])
+            for one, title in zip(order, self._titles(order), strict=True)
         }
+
+    def _titles(self, kernels: list[Kernel]) -> Iterable[str]:
+        """Those of one name are told apart by their fields, and failing that by a digest."""
+        uses, titles = Counter(one.name for one in kernels), {}
+        for one in kernels:
+            fields = sorted(filter(None, self._fields[one])) if uses[one.name] > 1 else []
+            told = ", ".join(fields[:2]) + (", …" if fields[2:] else "")
+            titles[json_digest(list(one))] = f"{one.name} ({told})" if told else one.name
+        return unique(titles).values()

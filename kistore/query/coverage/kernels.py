@@ -23,7 +23,7 @@ def by_operation(snapshot: Snapshot, groups: Iterable[int]) -> list[list[GroupRo
 
     def order(key: tuple[str, str, str]) -> tuple[str, ...]:
         first = found[key][0]
-        return family_of(snapshot, first) or "", _title(snapshot, first).casefold(), *key
+        return family_of(snapshot, first) or "", operation_title(snapshot, first).casefold(), *key
 
     return [found[key] for key in sorted(found, key=order)]
 
@@ -32,7 +32,7 @@ def family_of(snapshot: Snapshot, group: GroupRow) -> str | None:
     return dig(snapshot.spec(group.operation), "family") if group.operation else None
 
 
-def _title(snapshot: Snapshot, group: GroupRow) -> str:
+def operation_title(snapshot: Snapshot, group: GroupRow) -> str:
     if group.operation is None:
         return group_title(snapshot, group)
     return snapshot.title(group.operation, kinds.OPERATION)
@@ -60,7 +60,7 @@ def _best_kernel(snapshot: Snapshot, groups: list[GroupRow], held: Iterable[Cont
     best = [one for one in leaders if contested and (one.wins, one.ties) == top]
     return BestKernel(
         operation=groups[0].operation,
-        title=_title(snapshot, groups[0]),
+        title=operation_title(snapshot, groups[0]),
         family=family_of(snapshot, groups[0]),
         hardware=hardware_of(snapshot, groups[0].environment),
         groups=len(groups),

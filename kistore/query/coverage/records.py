@@ -7,6 +7,7 @@ from kistore.cache.coverage import GroupTally
 from kistore.cache.rows import RunRow
 from kistore.query.coverage.contests import Kernel, Scores, contests
 from kistore.query.coverage.hardware import hardware_matching
+from kistore.query.coverage.kernels import operation_title
 from kistore.query.coverage.names import hardware_of, key_of
 from kistore.query.groups import group_targets, groups_of
 from kistore.query.records import project_title
@@ -28,7 +29,8 @@ class Ledger:
             if contest.is_contested:
                 set_at[contest.group.id] = min(run.moment for run in contest.holders.values())
                 owners = {one: self._owner(one, run) for one, run in contest.entrants.items()}
-                scores.add(owners.values(), (owners[one] for one in contest.holders))
+                holders = (owners[one] for one in contest.holders)
+                scores.add(owners.values(), holders, operation_title(snapshot, contest.group))
         self.contested = len(set_at)
         self.groups = sorted(every, key=lambda number: set_at.get(number, ""), reverse=True)
         self.leaders = [one for one in scores.leaders().values() if one.wins or one.ties]

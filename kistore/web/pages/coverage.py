@@ -1,14 +1,16 @@
 """The pages of hardware, models and records."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kistore.errors import NotFoundError
+from kistore.manifests.canonical import dig
 from kistore.query.coverage.cohorts import keys_in_order
 from kistore.query.coverage.hardware import Usage, hardware_view, usages
 from kistore.query.coverage.kernels import best_kernels, by_operation, family_of
 from kistore.query.coverage.models import ModelCoverage, Uses, uses_of_models
-from kistore.query.coverage.names import holds_words
+from kistore.query.coverage.names import hardware_of, holds_words
 from kistore.query.coverage.records import Ledger, ledger
 from kistore.query.serving.cohorts import cohort_best
 from kistore.results.coverage import GroupRecord
@@ -33,6 +35,20 @@ def _models(site: SiteData) -> dict[str, Uses]:
 @once_per_site
 def _ledger(site: SiteData) -> Ledger:
     return ledger(site.snapshot)
+
+
+@once_per_site
+def _runs_of_operations(site: SiteData) -> dict[str | None, Counter[str]]:
+    """The ranked ones, by the name of their hardware."""
+    snapshot, found = site.snapshot, defaultdict[str | None, Counter[str]](Counter)
+    for tally in snapshot.coverage.groups(snapshot.evidence.removed):
+        found[tally.operation][hardware_of(snapshot, tally.environment)] += tally.runs
+    return found
+
+
+def about_operation(site: SiteData, digest: str) -> str:
+    family = dig(site.snapshot.spec(digest), "family")
+    return " · ".join(filter(None, (family, say.ranked_on(_runs_of_operations(site)[digest]))))
 
 
 def paths(site: SiteData) -> Iterator[str]:

@@ -13,6 +13,7 @@ from kistore.query.search.language import parse
 from kistore.query.snapshot import Snapshot
 from kistore.results.search import FoundRun
 from kistore.web.addresses import address
+from kistore.web.pages.coverage import about_operation
 from kistore.web.pages.request import PageRequest
 from kistore.web.pages.trends import dashboard_page, trends_page
 from kistore.web.site_data import Link
@@ -70,14 +71,15 @@ def _latest(request: PageRequest, limit: int) -> list[FoundRun]:
 
 
 def records(request: PageRequest, folder: str) -> bytes:
-    links = [
-        request.site.link(digest, dig(request.snapshot.spec(digest), "family") or "")
-        for digest in request.snapshot.tables.digests_of(KIND_IN[folder])
-    ]
-    links.sort(key=lambda link: link.title.casefold())
-    shown, pager = request.paged(links)
+    site, snapshot, kind = request.site, request.snapshot, KIND_IN[folder]
+    digests = snapshot.tables.digests_of(kind)
+    shown, pager = request.paged(sorted(digests, key=lambda d: snapshot.title(d, kind).casefold()))
+    if kind == kinds.CLAIM:
+        views = [site.view(kind, digest) for digest in shown]
+        return request.render("claim_list.html", views=views, pager=pager)
+    links = [site.link(digest, about_operation(site, digest)) for digest in shown]
     about = "" if links else "There are none in this store yet."
-    return request.render("list.html", title=folder.title(), about=about, links=shown, pager=pager)
+    return request.render("list.html", title=folder.title(), about=about, links=links, pager=pager)
 
 
 def project(request: PageRequest) -> bytes:
