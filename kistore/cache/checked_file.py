@@ -34,6 +34,10 @@ class _CheckedFile(apsw.VFSFile):  # type: ignore[misc]
             raise apsw.CorruptError(f"page {offset // _PAGE + 1} fails its checksum")
         return data
 
+    def xDeviceCharacteristics(self) -> int:
+        """Else SQLite reads a long value in parts of pages, which cannot be checked."""
+        return int(super().xDeviceCharacteristics() & ~apsw.SQLITE_IOCAP_SUBPAGE_READ)
+
     def xWrite(self, data: Any, offset: int) -> None:
         body = memoryview(data)[:-_CHECKSUM]
         super().xWrite(bytes(body) + _checksum(body, offset), offset)

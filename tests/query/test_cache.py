@@ -163,3 +163,14 @@ def test_fifty_requests_on_a_cold_cache_make_one_build(published, is_writable):
         totals = list(pool.map(lambda _: store.search("h100").total, range(50)))
     assert totals == [10] * 50
     assert (tasks.count("Indexing"), tasks.count("Indexing for search")) == (1, 1)
+
+
+def test_a_row_of_several_pages_is_not_taken_for_damage(store):
+    document = bundle()
+    libraries = {f"library_{n}": f"{n:0100}" for n in range(300)}
+    document["environment"]["spec"]["software"] = {"libraries": libraries}
+    digest, warnings = store.add(document).placings[0].digest, []
+    quiet, built = Store(store.path, warn=warnings.append), cache_of(store).stat().st_ino
+    for _ in range(3):
+        assert quiet.show(digest).parts["environment"].spec["software"]["libraries"] == libraries
+    assert (warnings, cache_of(store).stat().st_ino) == ([], built)
