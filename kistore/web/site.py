@@ -19,6 +19,7 @@ from kistore.manifests.canonical import PREFIX
 from kistore.progress import no_progress
 from kistore.query.snapshot import Snapshot
 from kistore.results.writes import SiteResult
+from kistore.web.pages.llms import LLMS_PATH
 from kistore.web.pages.missing import NOT_FOUND_PATH, not_found_page
 from kistore.web.pages.request import PageRequest
 from kistore.web.pages.routes import GROUP_PAGE, content_for
@@ -64,9 +65,14 @@ def build_site(
     return SiteResult(str(folder), len(rebuild.wanted), len(rebuild.outdated), site.source.commit)
 
 
+def _overview(site: _Site, data: SiteData) -> list[str]:
+    theirs = is_users_own(site.folder, LLMS_PATH)
+    return [path for path in overview_paths(data) if not (theirs and path == LLMS_PATH)]
+
+
 def _write_trends(site: _Site, is_whole: bool, snapshot: Snapshot) -> Rebuild:
     data = SiteData(snapshot, is_whole=is_whole)
-    paths = overview_paths(data)
+    paths = _overview(site, data)
     rebuild = Rebuild(site.folder, paths, within=("trends/", "diff/") if is_whole else ("",))
     rebuild.begin()
     _write(site, data, paths)
@@ -77,7 +83,7 @@ def _begin_whole(site: _Site, snapshot: Snapshot) -> tuple[Rebuild, Spool]:
     """Writes the overview, and gives the paths that are left."""
     data = SiteData(snapshot)
     site.trend_links.update(data.trend_links)
-    overview, others = overview_paths(data), Spool(other_paths(data))
+    overview, others = _overview(site, data), Spool(other_paths(data))
     not_found = [] if is_users_own(site.folder, NOT_FOUND_PATH) else [NOT_FOUND_PATH]
     rebuild = Rebuild(site.folder, chain(overview, others, not_found, [INDEX_PATH]))
     rebuild.begin()

@@ -169,3 +169,9 @@ def test_each_store_has_a_feed_id_of_its_own_that_lasts(tmp_path):
 
     one, other = Store.init(tmp_path / "one"), Store.init(tmp_path / "other")
     assert feed_id(one, 1) == feed_id(one, 2) != feed_id(other, 1)
+
+
+def test_an_llms_txt_of_ones_own_is_kept(published, tmp_path):
+    (own := tmp_path / "llms.txt").write_text("mine")
+    published.site(tmp_path, only="trends")
+    assert own.read_text() == "mine"

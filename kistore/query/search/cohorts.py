@@ -38,8 +38,9 @@ def found_serving(snapshot: Snapshot, terms: Sequence[Term], limit: int | None) 
     ]
     if has_size and len({(cohort.title, *cohort.metrics[:1]) for cohort in cohorts}) == 1:
         cohorts.sort(key=_leading_value)  # They differ in little but the hardware, which is asked.
-    found = list(map(_found, cohorts[:limit]))
-    return FoundServing(sum(map(len, by_cohort.values())), len(keys), found)
+    return FoundServing(
+        sum(map(len, by_cohort.values())), len(keys), list(map(_found, cohorts[:limit]))
+    )
 
 
 def _leading_value(cohort: "Cohort") -> float:

@@ -27,7 +27,7 @@ from kistore.query.timeline.links import Links, links_in
 from kistore.query.timeline.naming import revisions_named
 from kistore.query.timeline.readings import Reader, Reading
 from kistore.query.timeline.revisions import Revision, Revisions
-from kistore.query.timeline.selection import Selection, caveats_of, selected
+from kistore.query.timeline.selection import Selection, caveats_of, mixed_kernels, selected
 from kistore.ranking.measurement import sign_of, speedup
 from kistore.ranking.paired import Paired
 from kistore.ranking.regression import Outcome, Trial, judge_suite, worsening
@@ -130,6 +130,7 @@ def _compared(
     )
     both = [(title, pair.old, pair.new) for title, pair in named if pair.old and pair.new]
     rows, doubts = _rows(both, threshold, sides.are_revisions)
+    mixed = mixed_kernels(snapshot, shown) if sides.are_revisions else []
     if judged:
         rows, doubts = [_as_judged(row, judged) for row in rows], []
     if not both:
@@ -146,7 +147,7 @@ def _compared(
             None,
             [_unpaired(title, pair.old) for title, pair in named if pair.old and not pair.new],
             [_unpaired(title, pair.new) for title, pair in named if pair.new and not pair.old],
-            [*sides.caveats, *doubts, *caveats_of(shown)],
+            [*sides.caveats, *doubts, *caveats_of(shown), *mixed],
         ),
         bool(judged),
     )

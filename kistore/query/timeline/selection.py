@@ -1,6 +1,6 @@
 """The benchmarks that a query and a project name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kistore.errors import AmbiguousError, NotFoundError, UsageError, suggestion
@@ -108,6 +108,21 @@ def _named(snapshot: Snapshot, benchmarks: list[Benchmark], ref: str) -> list[Be
             not digests.isdisjoint((r.run, r.key)) for runs in benchmark.at.values() for r in runs
         )
     ]
+
+
+def mixed_kernels(snapshot: Snapshot, benchmarks: Iterable[Benchmark]) -> list[str]:
+    """A caveat, if one revision of a series has implementations of several names."""
+    rivals = (
+        {r.implementation for r in runs} for b in benchmarks for runs in b.at.values() if runs[1:]
+    )
+    for digests in rivals:
+        names = sorted({snapshot.label(digest).get("name", "") for digest in digests} - {""})
+        if names[1:]:
+            return [
+                f"Kernels that share a project and an entry point, as {names[0]} and {names[1]} "
+                "do, count as one benchmark here. `kistore rank` tells them apart."
+            ]
+    return []
 
 
 def caveats_of(benchmarks: Sequence[Benchmark]) -> list[str]:

@@ -6,7 +6,7 @@ from kistore.query.snapshot import Snapshot
 from kistore.query.timeline.benchmarks import Benchmark, hardware_of, titles
 from kistore.query.timeline.courses import Course, Courses, unknown_branch
 from kistore.query.timeline.revisions import Revision, Revisions
-from kistore.query.timeline.selection import Selection, selected
+from kistore.query.timeline.selection import Selection, mixed_kernels, selected
 from kistore.ranking.measurement import sign_of
 from kistore.ranking.regression import worsening
 from kistore.results.timeline import BenchmarkTrend, Trend
@@ -32,7 +32,8 @@ def trends_of(
         b: _view(snapshot, b, title, courses.found[b], courses.on_branch[b.revisions], newest)
         for b, title in zip(courses.found, titles(snapshot, list(courses.found)), strict=True)
     }
-    return dict(sorted(found.items(), key=lambda item: _news(item[1]))), courses.caveats()
+    caveats = [*courses.caveats(), *mixed_kernels(snapshot, courses.found)]
+    return dict(sorted(found.items(), key=lambda item: _news(item[1]))), caveats
 
 
 def _view(
