@@ -1,6 +1,6 @@
 """A git-backed, content-addressed store of benchmark records.
 
-The names exported here are the public API. Every submodule is private, and may change.
+The names exported here are the public API. Every submodule but `spark` is private.
 """
 
 from importlib import import_module

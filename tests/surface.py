@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass
 from typer.main import get_command
 
 import kistore
+from kistore import spark
 from kistore.cli.main import application
 from kistore.formats.options import Options
 from kistore.formats.registry import FORMATS
@@ -43,6 +44,7 @@ def surface():
     found = {
         "exports": list(exported),
         **dict(_methods()),
+        **{f"spark.{name}": list(_parameters(getattr(spark, name))) for name in spark.__all__},
         "options of add": [option.name for option in fields(Options)],
         "formats of add": FORMATS,
         **{
