@@ -125,7 +125,15 @@ def _row(
     reasons = {
         reason for run in claimed + baseline for reason in snapshot.evidence.run_exclusions(run)
     }
-    return ClaimRow(**head, claimed=ours, baseline=theirs, speedup=ratio, excluded=sorted(reasons))
+    doubters = {name for run in claimed + baseline for name in snapshot.evidence.doubters(run)}
+    return ClaimRow(
+        **head,
+        claimed=ours,
+        baseline=theirs,
+        speedup=ratio,
+        excluded=sorted(reasons),
+        disputed_by=sorted(doubters),
+    )
 
 
 def _side(snapshot: Snapshot, runs: list[RunRow]) -> ClaimSide:

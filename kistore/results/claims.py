@@ -1,6 +1,6 @@
 """A claim, with its table recomputed from the runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kistore.results.groups import GroupHead
 from kistore.results.records import RecordView
@@ -17,12 +17,16 @@ class ClaimSide:
 
 @dataclass(frozen=True)
 class ClaimRow(GroupHead):
-    """One group. `speedup` is how many times better the claimed side is: below 1 is worse."""
+    """One group. `speedup` is how many times better the claimed side is: below 1 is worse.
+
+    `disputed_by` are the verifiers who could not reproduce one of its runs.
+    """
 
     claimed: ClaimSide
     baseline: ClaimSide
     speedup: float | None
     excluded: list[str]
+    disputed_by: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -111,10 +111,13 @@ def _names(rows: list[ClaimRow]) -> list[str]:
             f"{name} · {detail}" if detail and variants[name, detail] < uses[name] else name
             for name, detail in zip(names, details, strict=True)
         ]
-    return [
-        name + (f" ({why_left_out(row.excluded)})" if row.excluded else "")
-        for name, row in zip(names, rows, strict=True)
-    ]
+    return [name + _mark(row) for name, row in zip(names, rows, strict=True)]
+
+
+def _mark(row: ClaimRow) -> str:
+    marks = why_left_out(row.excluded), "disputed" if row.disputed_by else ""
+    told = ", ".join(filter(None, marks))
+    return f" ({told})" if told else ""
 
 
 def _values(row: ClaimRow) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 
 from kistore.web.addresses import HARDWARE, address
 from tests.query.test_coverage import entered
-from tests.support import add, bundle, digest_in, table
+from tests.support import add, bundle, cli, digest_in, table
 from tests.trust.conftest import index, keys  # noqa: F401
 from tests.web.conftest import online
 from tests.web.test_operation_charts import add_table, words
@@ -69,6 +69,17 @@ def test_the_list_of_claims_has_figures_and_objections(index):  # noqa: F811
     assert re.match("b 3.00× .* disputed by vera", words(disputed)) and 'class="bad"' in disputed
     assert re.match("c 4.00× .* no longer stands. Retracted by mia: wrong", words(undermined))
     assert 'Disputed: vera could not reproduce it: "slow"' in words(own)
+
+
+def test_only_the_disputed_row_of_a_claim_is_marked(index):  # noqa: F811
+    store = index.start(vera="verifier").store
+    ours, theirs = ([add(store, v, k, size=n) for n in (1, 2)] for v, k in ((5, "a"), (9, "b")))
+    claim = store.claim(*ours, baseline=theirs).digest
+    store.attest(theirs[1], type="could_not_reproduce", key=index.key("vera"))
+    assert [row.disputed_by for row in store.show(claim).rows] == [[], ["vera"]]
+    shown = [cli(store, "show", claim, *how).words for how in ([], ["--format", "markdown"])]
+    for text in (*shown, words(read(store, address("Claim", claim)))):
+        assert set(re.findall(r"n=(\d) \\?\(disputed", text)) == {"2"}
 
 
 def test_the_list_of_operations_counts_ranked_runs_and_names_hardware(store):
