@@ -1,5 +1,6 @@
 """Everything that kistore raises on purpose. Each class knows the exit code of its command."""
 
+import sys
 from collections.abc import Iterable
 
 
@@ -58,6 +59,12 @@ class StoreError(KistoreError):
 
 class ReaderGone(StoreError):
     """Whoever read our output has had enough, as `head` does."""
+
+
+def missing_extra(extra: str) -> StoreError:
+    """By this Python, whose pip finds kistore installed and fetches only what the extra adds."""
+    command = f'{sys.executable} -m pip install "kistore[{extra}]"'
+    return StoreError(f"this needs kistore's extra [{extra}]: {command}")
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ import orjson
 
 from kistore.actions.output_file import replacing
 from kistore.batches import batched
-from kistore.errors import StoreError, UsageError, suggestion
+from kistore.errors import UsageError, missing_extra, suggestion
 from kistore.manifests.canonical import Json
 from kistore.query.flat_table import COLUMNS, table_rows
 from kistore.query.snapshot import Snapshot
@@ -28,7 +28,7 @@ def export(snapshot: Snapshot, format: str, path: Path) -> ExportResult:
         hint = suggestion(format, formats) or f": choose from {', '.join(formats)}"
         raise UsageError(f'unknown format "{format}"{hint}')
     if format in ("parquet", "dataset") and not find_spec("pyarrow"):
-        raise StoreError("Parquet needs pyarrow: run `pip install pyarrow`")
+        raise missing_extra("parquet")
     if format == "dataset":
         from kistore.actions.dataset_export import write_dataset
 

@@ -26,6 +26,7 @@ from kistore.measuring.rounds import USUAL_LIMIT, in_turn
 from kistore.measuring.toolchain import is_in_environment
 from kistore.measuring.worktrees import checked_out
 from kistore.query.series_rankings import ranking_with
+from kistore.query.timeline.absences import new_setting
 from kistore.query.timeline.diff import diff_from_previous, diff_of_runs
 from kistore.query.timeline.revisions import Revision
 from kistore.results.measuring import PairedResult, RunResult
@@ -63,6 +64,8 @@ def run(store: OpenStore, request: RunRequest) -> RunResult:
         added = _stored(kept, batches, request, is_kept=kept is store)
         ranking = kept.ask(lambda snapshot: ranking_with(snapshot, runs, _MOST_RANKED))
         change = kept.ask(lambda snapshot: diff_from_previous(snapshot, runs, request.threshold))
+        if change is None:
+            store.warn(kept.ask(lambda snapshot: new_setting(snapshot, runs)))
     if not request.dry_run:
         _after_storing(store, harness)
     return RunResult(**_fields(added), rounds=len(batches), ranking=ranking, since_previous=change)

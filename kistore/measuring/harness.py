@@ -103,8 +103,12 @@ class Harness:
         with TemporaryDirectory(prefix="kistore-", ignore_cleanup_errors=True) as logs:
             out = Path(logs, "out")
             command = [word.replace(OUT, str(out)) for word in self.job.command]
+            is_named = command != list(self.job.command)
             printed = self._execute(command, self.env | {"KISTORE_OUT": str(out)}, Path(logs))
-            read_all([_results(out, printed)], Importer(options, batch, no_progress, self.checkout))
+            read_all(
+                [_results(out, printed, is_named)],
+                Importer(options, batch, no_progress, self.checkout),
+            )
         if not batch.digests(kinds.RUN, kinds.SERVING_RUN):
             why = f": {batch.skipped[0].reason}" if batch.skipped else ""
             raise InputError(f"the command measured nothing{why}")
@@ -128,11 +132,13 @@ class Harness:
             raise CommandFailed(f"nothing was stored: {where}{error}") from None
 
 
-def _results(out: Path, printed: Path) -> Input | Path:
+def _results(out: Path, printed: Path, is_named: bool) -> Input | Path:
+    """`is_named` if the command was given `out`, and so was expected to write to it."""
     if out.is_dir():
         return out
     if out.exists() and out.stat().st_size:
         return Input(f"what the command wrote to {OUT}", out)
     if not printed.stat().st_size:
         raise InputError(f"the command wrote nothing to {OUT} or $KISTORE_OUT, and printed nothing")
-    return Input(f"what the command printed (it wrote nothing to {OUT})", printed)
+    unused = f" (it wrote nothing to {OUT})" if is_named else ""
+    return Input(f"the command's output{unused}", printed)

@@ -64,6 +64,7 @@ class Step:
     """From the level `before`, last seen at `previous`, to `after`, first seen at `revision`.
 
     `change` is the fraction by which it got worse: None if no ratio exists.
+    `run` is the newest at `revision`.
     """
 
     revision: str
@@ -71,6 +72,8 @@ class Step:
     change: float | None
     before: float
     after: float
+    run: str
+    observed_at: str
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from kistore.arguments import checked, percentage
-from kistore.errors import StoreError
+from kistore.errors import StoreError, missing_extra
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -91,7 +91,5 @@ def steps(
 
 
 def _need_extra() -> None:
-    if missing := [name for name in ("pyspark", "pyarrow", "pandas") if not find_spec(name)]:
-        raise StoreError(
-            f'kistore.spark needs {", ".join(missing)}: install kistore with its extra, ".[spark]"'
-        )
+    if not all(map(find_spec, ("pyspark", "pyarrow", "pandas"))):
+        raise missing_extra("spark")

@@ -12,8 +12,8 @@ from kistore.spark.signed import Signed
 from kistore.spark.united import GROUP_KEY, United, group_of
 
 _NAMES = (
-    "digest workload hardware implementation project revision status observedAt value low high "
-    "implementationDigest workloadDigest protocolDigest environmentDigest"
+    "digest operation workload hardware implementation project revision status observedAt value "
+    "low high implementationDigest workloadDigest protocolDigest environmentDigest"
 )
 _COPIED = _NAMES.split()
 _COLUMNS = (

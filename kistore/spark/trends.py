@@ -21,7 +21,10 @@ from kistore.spark.frames import Row, by_key
 from kistore.spark.signed import Signed
 from kistore.spark.united import GROUP_KEY, United, code_of, entries_in, group_of
 
-_TEXTS = "project workload hardware implementation comparisonKey metric statistic unit direction"
+_TEXTS = (
+    "project operation workload hardware implementation comparisonKey metric statistic unit "
+    "direction"
+)
 _COLUMNS = (
     dict.fromkeys([*_TEXTS.split(), "run", "revision", "previous"], "string")
     | dict.fromkeys(("change", "before", "after"), "double")
@@ -129,7 +132,7 @@ class _Project:
         for row in rows:
             if (key := tuple(getattr(row, name) for name in GROUP_KEY)) not in groups:
                 groups[key], self.specs[row.workloadDigest] = group_of(row), row.workloadSpec
-                self.names[row.workloadDigest] = (row.workload,)
+                self.names[row.workloadDigest] = row.operation, row.workload
                 self.names[row.environmentDigest] = (row.hardware,)
             if (digest := row.implementationDigest) not in codes:
                 codes[digest] = digest, code_of(row)
@@ -157,12 +160,12 @@ def _steps(question: _Question, rows: Iterator[Row]) -> Iterator[Row]:
     for benchmark, course in courses.found.items():
         reading, metric = benchmark.measured[course.line[-1]][-1], benchmark.metric
         assert metric
-        owner, implementation = names[reading.implementation]
         where = *names[reading.place.workload], *names[reading.place.environment]
         measured = metric.name, metric.statistic, metric.unit, benchmark.direction
-        shared = owner, *where, implementation, reading.key, *measured
-        runs = {point.revision: point.run for point in course.points}
+        code = {str(at): benchmark.measured[at][-1].implementation for at in course.line}
         for step in (*course.steps, *course.recent):
             levels = step.change, step.before, step.after
-            at = runs[step.revision], step.revision, step.previous
+            owner, implementation = names[reading.implementation][0], names[code[step.revision]][1]
+            shared = owner, *where, implementation, reading.key, *measured
+            at = step.run, step.revision, step.previous
             yield *shared, *at, *levels, step in course.recent, caveats

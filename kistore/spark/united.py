@@ -89,13 +89,18 @@ class United:
         return self._described(work, columns, kinds.WORKLOAD, kinds.SUITE)
 
     def in_context(self, runs: DataFrame) -> DataFrame:
-        """Each run with what any store knows of its implementation, workload and hardware."""
+        """Each run with what any store knows of its parts."""
         work, columns = partial(_titled, kinds.ENVIRONMENT), "environmentDigest hardware spec"
         environments = self._described(work, columns, kinds.ENVIRONMENT).drop("spec")
+        work, columns = partial(_titled, kinds.OPERATION), "operationDigest operation spec"
+        operations = self._described(work, columns, kinds.OPERATION).drop("spec")
+        of_workload = functions.get_json_object("workloadSpec", "$.operationSpecDigest")
+        workloads = self.workloads().withColumn("operationDigest", of_workload)
+        workloads = workloads.join(operations, "operationDigest", "left").drop("operationDigest")
         return (
             runs.join(environments, "environmentDigest", "left")
             .join(self.implementations(), "implementationDigest", "left")
-            .join(self.workloads(), "workloadDigest", "left")
+            .join(workloads, "workloadDigest", "left")
         )
 
     def _described(self, work: Callable[["_Part"], Row], columns: str, *wanted: str) -> DataFrame:

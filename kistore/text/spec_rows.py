@@ -77,7 +77,7 @@ def measurement_rows(run: Json) -> list[Row]:
     for found in run.get("measurements", ()):
         value = _measured(found["value"], found["unit"], found.get("sampleCount"))
         rows.append(Row(f"{found['metric']} {found['statistic']}", value))
-    return rows
+    return list(dict.fromkeys(rows))
 
 
 def _measured(value: float, unit: str, samples: int | None) -> str:

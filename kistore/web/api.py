@@ -67,7 +67,7 @@ PARAMETERS = {
     "objective": "The metric to rank by, such as ttft_ms.p50. Else the Pareto frontier is marked.",
     "constraint": "A bound, such as ttft_ms<=450. May be repeated.",
     "old": "A commit or its prefix, a version, a branch, or an implementation.",
-    "new": "As for old.",
+    "new": "The other side: a commit or its prefix, a version, a branch, or an implementation.",
     "project": "Only this project's benchmarks.",
     "branch": "The branch to follow, if not the main one.",
     "metric": "A further measurement, such as memory. May be repeated.",

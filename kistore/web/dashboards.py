@@ -51,8 +51,7 @@ class Chart(NamedTuple):
         return [None, *takewhile(bool, failed)][-1] if self.view.failure else None
 
     def changes(self, steps: list[Step]) -> list["Change"]:
-        dates = {point.revision: point.observed_at for point in self.view.points}
-        return [Change(self, step, dates[step.revision]) for step in steps]
+        return [Change(self, step) for step in steps]
 
     @property
     def every_change(self) -> list["Change"]:
@@ -62,7 +61,10 @@ class Chart(NamedTuple):
 class Change(NamedTuple):
     chart: Chart
     step: Step
-    observed_at: str
+
+    @property
+    def observed_at(self) -> str:
+        return self.step.observed_at
 
     @property
     def is_worse(self) -> bool:

@@ -6,19 +6,18 @@ from collections.abc import MutableMapping
 from functools import cache, lru_cache
 from typing import Any
 
-from kistore.errors import StoreError
+from kistore.errors import missing_extra
 from kistore.manifests.canonical import hex_of, short
 from kistore.manifests.kinds import noun
 from kistore.manifests.naming import abbreviated
 from kistore.text import changes, claim_tables, quantities, record_rows, sections, spec_rows, words
-from kistore.web import NO_EXTRA
 from kistore.web.addresses import address, sibling
 
 try:
     import jinja2
     from markupsafe import Markup
 except ImportError:
-    raise StoreError(NO_EXTRA) from None
+    raise missing_extra("web") from None
 
 
 _SECTIONS_KEPT = 256

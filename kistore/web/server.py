@@ -10,12 +10,12 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 from urllib.parse import urlencode, urlsplit
 
-from kistore.errors import KistoreError, NotFoundError, StoreError
+from kistore.errors import KistoreError, NotFoundError, StoreError, missing_extra
 from kistore.manifests.limits import MIB
 from kistore.query.snapshot import Snapshot
 from kistore.query.standings import Standings
 from kistore.text.words import plain_lines
-from kistore.web import NO_EXTRA, api
+from kistore.web import api
 from kistore.web.dashboards import LatestDashboards
 from kistore.web.pages import missing
 from kistore.web.pages.lists import error_page
@@ -37,7 +37,7 @@ try:
     )
     from starlette.routing import Route
 except ImportError:
-    raise StoreError(NO_EXTRA) from None
+    raise missing_extra("web") from None
 
 Ask = Callable[[Callable[[Snapshot], Any]], Any]
 

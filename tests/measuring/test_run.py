@@ -344,3 +344,12 @@ def test_results_that_repeat_a_secret_are_refused(project):
 def test_a_script_that_is_not_in_git_draws_a_warning(project):
     Path("new.py").write_text(Path("bench.py").read_text())
     assert "new.py is not in git" in run(command=(sys.executable, "new.py")).err
+
+
+def test_a_run_that_starts_a_new_history_says_so_and_the_advice_joins_them(project):
+    project.store.run(COMMAND)
+    project.commit(mine=100)
+    said = cli(project.store, "run", "--timer", "cuda_events", "--", *COMMAND).err
+    assert "start a new history" in said and "timer" in said
+    project.store.link(*said.split("kistore link")[1].split()[:2])
+    assert {len(view.points) for view in project.store.trend().benchmarks} == {2}

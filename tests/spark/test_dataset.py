@@ -134,7 +134,7 @@ def failure_of(call, before="", **env):
 @pytest.mark.parametrize("call", ["local_session()", "rank(None, 'a')", "steps(None, 'a')"])
 def test_a_missing_extra_is_named(call):
     said = failure_of(call, "sys.modules['pyspark'] = None")
-    assert re.search(r"StoreError: kistore.spark needs pyspark.*\[spark\]", said)
+    assert re.search(r"StoreError: this needs .*pip install .kistore\[spark\]", said)
 
 
 @installed("pyspark")

@@ -77,6 +77,7 @@ def test_ranks_and_ties(session, world):
     assert runs[world.everywhere].groupSize == 3
     orphan = runs[world.orphan]
     assert (orphan.rank, orphan.groupSize, orphan.implementation) == (1, 2, "apart")
+    assert orphan.operation == "rmsnorm-bf16"
     assert orphan.comparisonKey and runs[world.keyless].comparisonKey is None
     removed = (world.by_ada, world.superseded, world.undone)
     assert [runs[run].excluded for run in removed] == ["RETRACTED", "SUPERSEDED", None]

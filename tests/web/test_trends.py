@@ -206,7 +206,7 @@ def test_a_plot_keeps_the_order_of_values_and_marks_each_step_at_its_revision(se
     values = [chance.choice([0, 1, 1, 1]) * chance.lognormvariate(0, 2) for _ in range(count)]
     points = [TrendPoint(f"v{n}", v, "", "2026-01-01", False) for n, v in enumerate(values)]
     at = chance.randrange(1, count)
-    step = Step(f"v{at}", f"v{at - 1}", 1, 1, 2)
+    step = Step(f"v{at}", f"v{at - 1}", 1, 1, 2, "", "")
     fields = "t", None, None, "", "ns", direction, values[-1], "", True, None, 0
     view = BenchmarkTrend(*fields, [step], [], points)
     plot, small = trend_plot(view), trend_plot(view, is_small=True)

@@ -76,12 +76,12 @@ def _name_of(source: Input, importer: Importer) -> str:
 def _described(layout: Layout, name: str | None) -> str:
     ranked = ", ".join(f"{c.header} (in {c.unit})" if c.unit else c.header for c in layout.values)
     parts = {
-        "benchmark": f'"{name}"' if name else layout.roles["operation"].header,
+        "benchmark": f'"{name}"' if name else f"from {layout.roles['operation'].header}",
         "parameters": names(layout.parameters),
-        "implementation": names(layout.by),
+        "implementation from": names(layout.by),
         "rivals" if layout.values[1:] else "ranked": ranked,
         "also measured": names(layout.further),
-        **{role: c.header for role, c in layout.roles.items() if role != "operation"},
+        **{f"{role} from": c.header for role, c in layout.roles.items() if role != "operation"},
         "left out": names(layout.ignored),
     }
     return "; ".join(f"{part} {text}" for part, text in parts.items() if text)

@@ -2,14 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from difflib import get_close_matches
 
+from kistore.manifests import kinds
 from kistore.manifests.canonical import short
 from kistore.query.comparison import changed
 from kistore.query.snapshot import Snapshot
 from kistore.query.timeline.benchmarks import Benchmark, Point, Timeline, titles
-from kistore.query.timeline.readings import Added, Reading
+from kistore.query.timeline.readings import Added, Reader, Reading
+
+_RUNS_TRIED = 5
 
 
 class Absences:
@@ -115,6 +118,29 @@ def _ref(snapshot: Snapshot, digest: str) -> str:
     return next(
         n for n in (*typed, name, short(digest)) if re.fullmatch(r"\w[\w./-]*", n, re.ASCII)
     )
+
+
+def new_setting(snapshot: Snapshot, runs: Set[str]) -> str | None:
+    """Why these runs have no past, if their code was measured before in another way."""
+    reader, tables = Reader(snapshot), snapshot.tables
+    for run in filter(None, map(tables.run, sorted(runs)[:_RUNS_TRIED])):
+        group = tables.group(run.grp)
+        new = next(reader.of_group(group, [run]), None)
+        if new is None:  # It was stored before, and is retracted.
+            continue
+        earlier = (
+            old
+            for old in reader.of_groups(tables.groups_of(kinds.WORKLOAD, group.workload))
+            if old.place.series == new.place.series and old.run not in runs and old.metric
+        )
+        if (old := max(earlier, key=lambda r: r.moment, default=None)) and old.place != new.place:
+            part = "protocol" if old.place.environment == new.place.environment else "environment"
+            ends = " ".join(short(getattr(side.place, part)) for side in (old, new))
+            return (
+                "these runs start a new history, as they differ from the last in "
+                f"{', '.join(differences(snapshot, old, new))}. To join them: kistore link {ends}"
+            )
+    return None
 
 
 def differences(snapshot: Snapshot, old: Reading, new: Reading) -> Iterator[str]:

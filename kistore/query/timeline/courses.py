@@ -103,6 +103,8 @@ def _changes(
             points[at - 1].revision,
             worsening(*sides, benchmark.direction),
             *sides,
+            points[at].run,
+            points[at].observed_at,
         )
         for at, sides in zip(starts, pairwise(levels), strict=True)
     ]

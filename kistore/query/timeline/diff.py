@@ -246,6 +246,8 @@ def _unknown(snapshot: Snapshot, word: str, projects: Sequence[Revisions]) -> No
     graphs = [revisions.graph for revisions in projects if revisions.graph]
     if commit := next(filter(None, (graph.measured_commit(word) for graph in graphs)), None):
         said = f'"{word}" is the commit {commit[:7]}, which has no runs here: measure it first'
+    elif word.endswith("+"):
+        said = f'"{word}" names uncommitted edits that have no runs here: measure them first'
     elif not graphs:
         said += "; a branch or HEAD needs the code's checkout, so run this there or give --checkout"
     return NotFoundError(f"{said}. The newest revisions are: {listed}")

@@ -21,6 +21,7 @@ class _Type:
 _TEXT = _Type("a string", str)
 _TEXTS = _Type("a list of strings", list[str])
 _COUNT = _Type("a whole number from 0 to 10^9", Annotated[int, Field(ge=0, le=10**9)])
+_LIMIT = _Type("a whole number from 1 to 10^9", Annotated[int, Field(ge=1, le=10**9)])
 _PERCENT = _Type("a percentage, such as 5", float | str)
 _SERIES = _Type('"series"', Literal["series"])
 _DOCUMENT = _Type("an object, a list of objects, or JSON or YAML text", Json | list[Json] | str)
@@ -37,7 +38,7 @@ _ARGUMENTS = {name: (_TEXT, PARAMETERS[name]) for name in _AS_IN_THE_API} | {
     "format": (_TEXT, "text (the default), bibtex, csl or markdown."),
     "manifest": (_DOCUMENT, "An object, or its JSON or YAML text. Never a path."),
     "at": (_TEXT, "Read the store as of this commit of its own."),
-    "limit": (_COUNT, "The most items to list. By default, those that fit a short page."),
+    "limit": (_LIMIT, "How many to list, up to 200. By default, those that fit a short page."),
     "offset": (_COUNT, PARAMETERS["offset"]),
     "part": (_TEXT, "Page through just this list, as named in an answer's `cut`."),
 }

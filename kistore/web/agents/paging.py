@@ -18,7 +18,7 @@ _LEAST_ITEMS, _LEAST_ROOM = 3, 600
 # No result has so many fields, so an object with more is data, and is cut as a list is.
 _MOST_FIELDS = 60
 # An answer may mislead without all of these.
-_NEVER_CUT = ("caveats", "hints", "notices", "steps")
+_NEVER_CUT = ("answers", "caveats", "hints", "notices", "steps")
 _NEWEST_LAST = ("points",)
 _STEP = re.compile(r'\[(\d{1,9})\]|\[("(?:[^"\\]|\\.)*")\]|\.?([\w-]+)')
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from kistore import __version__
-from kistore.errors import KistoreError, StoreError
+from kistore.errors import KistoreError, missing_extra
 from kistore.text.words import plain_lines
 
 try:
@@ -15,7 +15,7 @@ try:
     from mcp.server.lowlevel import Server
     from mcp.server.stdio import stdio_server
 except ImportError:
-    raise StoreError("this needs kistore's extra, [mcp]: pip install 'mcp>=2.4'") from None
+    raise missing_extra("mcp") from None
 
 from kistore.web.agents.arguments import reworded
 from kistore.web.agents.paging import written
