@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urljoin
 from urllib.request import urlopen
 
 from benchmarks.histories import ci_history
@@ -14,7 +15,7 @@ from benchmarks.timing import BIN, medians, run
 from benchmarks.trend import as_asv_results, store_of, with_code
 from benchmarks.workspace import Workspace
 
-_LINK = re.compile(r'href="(?:\.\.?/)+([a-z][^"#]*)"')
+_LINK = re.compile(r'href="(\.[^"#]*)"')
 
 
 def dashboards(space: Workspace) -> Iterator[Row]:
@@ -65,6 +66,7 @@ def _served(kistore: tuple[str | Path, ...], code: Path) -> Iterator[tuple[float
                     began = time.perf_counter()
                     body = urlopen(url + path).read()
                     yield time.perf_counter() - began, path
-                    pending += _LINK.findall(body.decode(errors="replace"))
+                    links = _LINK.findall(body.decode(errors="replace"))
+                    pending += [urljoin(f"/{path}", link)[1:] for link in links]
         finally:
             server.terminate()

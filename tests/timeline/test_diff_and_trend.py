@@ -59,7 +59,7 @@ def test_latex_compiles(two, tmp_path):
         (("v1", "v1"), 2, "are one revision"),
         (("v1", "v2", "nothing"), 4, "No run matches nothing"),
         (("v1", "v2", "--project", "dmeo"), 4, 'did you mean "demo"'),
-        (("v1", "v2", "gpus:H100"), 2, "there is no filter"),
+        (("v1", "v2", "gpuz:H100"), 2, "there is no filter"),
         (("v1", "v2", "--format", "html"), 2, "markdown or latex"),
     ],
 )

@@ -152,7 +152,7 @@ FILTERS = {
         of_run=lambda run, label: [run.source, *(s["slug"] for s in label.get("sources", ()))],
     ),
     # Of serving runs alone, which cohorts.py finds.
-    "gpus": Filter("8", values.TEXT, of_run=lambda *_: ()),
+    "gpus": Filter("8", values.VERSION, of_run=lambda *_: ()),
     "scenario": Filter("server", values.TEXT, of_run=lambda *_: ()),
     "status": Filter(
         "passed",
