@@ -6,6 +6,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -58,6 +59,35 @@ def in_parallel(work: Callable[..., R], jobs: Iterable[Job]) -> Iterator[tuple[J
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         pool.shutdown(cancel_futures=True)
         signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
+def meanwhile(work: Callable[[], None]) -> Iterator[None]:
+    """Does `work` on another core during the block, or else after it.
+
+    It sees what is in memory, must use nothing that is open, and may be done twice.
+    """
+    if worker_count() < 2 or not _may_fork():
+        yield
+        work()
+        return
+    from multiprocessing import get_context
+
+    def attempt() -> None:
+        _start_worker()
+        try:
+            work()
+        except Exception:
+            os._exit(1)
+
+    (worker := get_context("fork").Process(target=attempt)).start()
+    try:
+        yield
+        worker.join()
+    finally:
+        worker.kill()
+    if worker.exitcode:
+        work()  # Here, its error reaches the user.
 
 
 def _start_worker() -> None:

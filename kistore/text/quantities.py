@@ -27,8 +27,10 @@ def scale_of(value: float, unit: str) -> tuple[float, str]:
     """What to divide a value by, and the unit that it then has."""
     if unit in NANOSECONDS_IN:
         size = abs(value) * NANOSECONDS_IN[unit]
-        step, name = next((s for s in _TIME_SCALES if size >= s[0] * 0.99995), (1, "ns"))
-        return step / NANOSECONDS_IN[unit], name
+        for step, name in _TIME_SCALES:
+            if size >= step * 0.99995:
+                return step / NANOSECONDS_IN[unit], name
+        return 1 / NANOSECONDS_IN[unit], "ns"
     if unit == "bytes":
         return next((scale for scale in _BYTE_SCALES if abs(value) >= scale[0]), (1, "B"))
     if unit == "bytes_per_s":

@@ -3,13 +3,14 @@
 import gc
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from kistore.actions.open_store import OpenStore
-from kistore.batches import batched
+from kistore.batches import batched, meanwhile
 from kistore.errors import InputError, UsageError
 from kistore.git.chunks import on_all_cores
 from kistore.git.objects import Objects
@@ -75,7 +76,7 @@ def _write_trends(site: _Site, is_whole: bool, snapshot: Snapshot) -> Rebuild:
     paths = _overview(site, data)
     rebuild = Rebuild(site.folder, paths, within=("trends/", "diff/") if is_whole else ("",))
     rebuild.begin()
-    _write(site, data, paths)
+    _write_overview(site, data, paths)
     return rebuild
 
 
@@ -87,10 +88,16 @@ def _begin_whole(site: _Site, snapshot: Snapshot) -> tuple[Rebuild, Spool]:
     not_found = [] if is_users_own(site.folder, NOT_FOUND_PATH) else [NOT_FOUND_PATH]
     rebuild = Rebuild(site.folder, chain(overview, others, not_found, [INDEX_PATH]))
     rebuild.begin()
-    _write(site, data, overview)
+    _write_overview(site, data, overview)
     for path in not_found:
         write_file(site.folder, path, [not_found_page(PageRequest(data, site.base, path))])
     return rebuild, others
+
+
+def _write_overview(site: _Site, data: SiteData, paths: list[str]) -> None:
+    charts = data.dashboards.charts  # Their pages need nothing more of the store.
+    with meanwhile(partial(_write, site, data, charts)) if charts else nullcontext():
+        _write(site, data, (path for path in paths if path not in charts))
 
 
 def _write(site: _Site, data: SiteData, paths: Iterable[str]) -> None:

@@ -227,3 +227,12 @@ def test_a_real_history_has_a_chart_for_each_benchmark_with_the_commands_steps(t
     assert texts.keys() == {view.title for view in views}
     for view in views:
         assert all(f"{s.previous[:7]}..{s.revision[:7]}" in texts[view.title] for s in view.steps)
+
+
+def test_a_chart_that_cannot_be_written_is_an_error(nightly, tmp_path):
+    nightly.site(tmp_path, only="trends")
+    page = next(tmp_path.glob("trends/*/index.html"))
+    page.unlink()
+    page.mkdir()
+    outcome = cli(nightly, "site", tmp_path, "--only", "trends")
+    assert (outcome.code, outcome.err.count("\n")) == (5, 1) and str(page) in outcome.err

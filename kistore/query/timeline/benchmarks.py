@@ -104,8 +104,8 @@ def measurements(runs: Iterable[Reading]) -> list[Measurement]:
     return [Measurement(run.value, run.low, run.high) for run in runs]
 
 
-def middle(runs: Iterable[Reading]) -> float:
-    return float(median([run.value for run in runs]))
+def middle(runs: Sequence[Reading]) -> float:
+    return float(median([run.value for run in runs]) if runs[1:] else runs[0].value)
 
 
 class Projects:

@@ -2,9 +2,7 @@
 
 from importlib.resources import files
 
-from kistore.actions.packing import gather
 from kistore.errors import InputError, NotFoundError
-from kistore.formats.pack import encode
 from kistore.manifests import kinds
 from kistore.manifests.canonical import PREFIX
 from kistore.manifests.layout import KIND_IN
@@ -56,6 +54,10 @@ def claim_pack(request: PageRequest, digits: str) -> bytes:
 
 
 def _pack(request: PageRequest, references: list[str]) -> bytes:
+    # These load pydantic, which a site of only trends does without.
+    from kistore.actions.packing import gather
+    from kistore.formats.pack import encode
+
     pack = gather(request.snapshot, references)
     try:
         return encode(pack)
