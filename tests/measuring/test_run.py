@@ -61,7 +61,7 @@ def test_a_command_that_writes_manifests_gets_its_recipe_too(project):
         ((), ("sh", "-c", "echo out of memory >&2; exit 7"), "exited with 7 out of memory"),
         ((), ("no-such-program",), "could not be started"),
         ((), ("true",), "printed nothing"),
-        ((), ("echo", "hello"), "what the command printed"),
+        ((), ("echo", "hello"), "the command's output: looks like plain text"),
         (("--setup", "false"), COMMAND, "exited with 1"),
         (("--against", "HEAD"), ("sh", "-c", "test -e untracked"), "nothing"),
     ],
