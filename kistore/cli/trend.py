@@ -11,7 +11,7 @@ from kistore.cli.output import Piece, Screen, Styled
 from kistore.manifests.naming import abbreviated
 from kistore.query.search.language import joined
 from kistore.results.timeline import BenchmarkTrend, Step, Trend
-from kistore.text.changes import change_text, is_worse, notable
+from kistore.text.changes import change_text, changes_in, is_worse, notable
 from kistore.text.plots import chart, sparkline
 from kistore.text.quantities import quantity, told_apart
 from kistore.text.words import counted
@@ -81,10 +81,6 @@ def _summary(found: Trend) -> str:
     )
 
 
-def _changes(view: BenchmarkTrend) -> list[Step]:
-    return [*view.steps, *view.recent]
-
-
 def _described(view: BenchmarkTrend, step: Step) -> list[Piece]:
     change = change_text(step.change) + ("?" if step in view.recent else "")
     commits = f"{abbreviated(step.previous)}..{abbreviated(step.revision)}"
@@ -110,7 +106,7 @@ def _rows(view: BenchmarkTrend, threshold: float, width: int) -> Iterator[list[P
 
 
 def _render_chart(screen: Screen, view: BenchmarkTrend) -> None:
-    points, changes = view.points, _changes(view)
+    points, changes = view.points, changes_in(view)
     screen.paragraph(view.title, "bold")
     screen.paragraph(f"{view.hardware} · {view.direction} is better", "dim")
     starts = {step.revision for step in changes}

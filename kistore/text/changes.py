@@ -37,9 +37,14 @@ def levels(step: Step, unit: str | None) -> str:
     return f"{texts[step.before]} → {texts[step.after]}"
 
 
+def changes_in(view: BenchmarkTrend) -> list[Step]:
+    """Oldest first: its steps, and then those too recent to be called so."""
+    return [*view.steps, *view.recent]
+
+
 def notable(view: BenchmarkTrend, threshold: float) -> list[Step]:
     """Its latest change, and the worst before it from which no later level came back."""
-    steps, sign = [*view.steps, *view.recent], sign_of(view.direction)
+    steps, sign = changes_in(view), sign_of(view.direction)
     unmended = (
         step
         for at, step in enumerate(steps[:-1])
@@ -53,7 +58,7 @@ def standing(view: BenchmarkTrend) -> str:
     if view.failure:
         return f"now fails: {view.failure.replace('_', ' ')}"
     said = [f"{'now' if view.is_current else 'last'} {quantity(view.latest, view.unit)}"]
-    for step in [*view.steps, *view.recent][-1:]:
+    for step in changes_in(view)[-1:]:
         doubt = "?" if step in view.recent else ""
         said.append(f"{movement(step)}{doubt} since {abbreviated(step.revision)}")
     return ", ".join(said)

@@ -17,7 +17,7 @@ from kistore.query.timeline.revisions import is_commit
 from kistore.query.timeline.selection import Selection, selected
 from kistore.query.timeline.trend import trends_of
 from kistore.results.timeline import BenchmarkTrend, Step
-from kistore.text.changes import is_worse, notable
+from kistore.text.changes import changes_in, is_worse, notable
 from kistore.web.addresses import address
 
 THRESHOLD = 0.05
@@ -55,16 +55,12 @@ class Chart(NamedTuple):
 
     @property
     def every_change(self) -> list["Change"]:
-        return self.changes([*self.view.steps, *self.view.recent])
+        return self.changes(changes_in(self.view))
 
 
 class Change(NamedTuple):
     chart: Chart
     step: Step
-
-    @property
-    def observed_at(self) -> str:
-        return self.step.observed_at
 
     @property
     def is_worse(self) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kistore.manifests.naming import abbreviated
 from kistore.results.timeline import BenchmarkTrend
-from kistore.text.changes import is_worse
+from kistore.text.changes import changes_in, is_worse
 from kistore.text.quantities import told_apart
 from kistore.web.charts import Scale
 from kistore.web.dashboards import THRESHOLD
@@ -40,7 +40,7 @@ def trend_plot(view: BenchmarkTrend, first: int = 0, *, is_small: bool = False) 
     points = view.points[first:]
     values = [point.value for point in points]
     number = {point.revision: at - first for at, point in enumerate(view.points)}
-    changes = [*view.steps, *view.recent]
+    changes = changes_in(view)
     starts = [0, *(max(0, number[step.revision]) for step in changes), len(points)]
     heights = [*(step.before for step in changes), *(step.after for step in changes[-1:])]
     spans = [span for span in zip(heights, starts, starts[1:], strict=False) if span[1] < span[2]]

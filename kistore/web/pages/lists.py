@@ -43,8 +43,8 @@ def feed(request: PageRequest) -> bytes:
     charts = [chart for _, chart in request.site.dashboards.charts.values()]
     failures = [(chart, run) for chart in charts if (run := chart.failed_run)][:_IN_FEED]
     changes = (change for chart in charts for change in chart.every_change)
-    steps = heapq.nlargest(_IN_FEED, changes, key=lambda change: moment(change.observed_at))
-    observed = [*(step.observed_at for step in steps), *(run.observed_at for run in runs)]
+    steps = heapq.nlargest(_IN_FEED, changes, key=lambda change: moment(change.step.observed_at))
+    observed = [*(one.step.observed_at for one in steps), *(run.observed_at for run in runs)]
     observed += [run.observed for _, run in failures]
     times = {text: to_datetime(text) for text in observed}
     # A live address is whatever the visitor typed, and every store may be at localhost:8000.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import orjson
 
 from kistore.errors import KistoreError, NotFoundError
+from kistore.manifests.canonical import hex_of
 from kistore.query.timeline.benchmarks import Benchmark, Point, titles
 from kistore.query.timeline.diff import diff_among, value_at
 from kistore.results.timeline import Diff
@@ -56,7 +57,7 @@ def benchmark_page(request: PageRequest) -> bytes:
                 dashboard.short_names[point.revision],
                 chart.commit_url(point.revision),
                 point.observed_at[:10],
-                point.run.partition(":")[2],
+                hex_of(point.run),
                 quantity(point.value, view.unit),
             )
             for point in reversed(view.points)

@@ -20,7 +20,7 @@
 <title>{{ "Regression" if change.is_worse else "Improvement" }}: {{ chart.view.title }} {{ changes.movement(step) }} since {{ step.revision | abbreviated }}{{ " (too recent to be sure)" if change.is_recent }}</title>
 <id>urn:kistore:{{ chart.address }}{{ step.revision | urlencode }}</id>
 <link href="{{ base }}{{ chart.address }}"/>
-<updated>{{ times[change.observed_at].isoformat() }}</updated>
+<updated>{{ times[change.step.observed_at].isoformat() }}</updated>
 <summary>{{ chart.project }} on {{ chart.view.hardware }}: {{ changes.levels(step, chart.view.unit) }}, between {{ step.previous }} and {{ step.revision }}</summary>
 </entry>
 {% endfor %}
